@@ -1,12 +1,15 @@
 """kred compiles kernel reductions, out[i] = Reduce_j F(x[i], y[j], p), and runs them in linear memory."""
 
 from . import _native, _progress
+from ._conjugate_gradients import ConvergenceWarning
 from ._kernel import Kernel, compile, compile_mlir
 from ._lazy import LazyTensor, Pm, Vi, Vj
 from ._rules import custom_derivative, stop_gradient, transform_cotangent
+from ._solve import solve
 from ._threads import get_num_threads, set_num_threads
 
 __all__ = [
+    "ConvergenceWarning",
     "Kernel",
     "LazyTensor",
     "Pm",
@@ -17,6 +20,7 @@ __all__ = [
     "custom_derivative",
     "get_num_threads",
     "set_num_threads",
+    "solve",
     "stop_gradient",
     "transform_cotangent",
 ]

@@ -1,0 +1,127 @@
+"""`kred.solve`: the checks of its arguments, and the choice of an array library."""
+
+import math
+import numbers
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _arrays, _checks, _frameworks
+from ._conjugate_gradients import MAX_ITERATIONS, Stopping
+from ._kernel import Kernel
+from ._system import System
+
+
+def solve(
+    kernel: Kernel,
+    arguments: Sequence[Any] | Mapping[str, Any],
+    unknown: str | int,
+    *,
+    alpha: Any = 0.0,
+    tol: float | None = None,
+    atol: float = 0.0,
+    max_iterations: int | None = None,
+    preconditioner: Any = None,
+    ranges: Any = None,
+    device: Any = None,
+) -> Any:
+    """The array a for which `alpha * a + kernel(.., a, ..) = b`, by conjugate gradients.
+
+    `kernel` is a sum that is linear and symmetric in the argument `unknown`, a name or a position. That
+    argument's place in `arguments` holds b. Each column of each batch item stops when the norm of its
+    residual is at most `tol * |b|` or `atol * sqrt(rows)`; otherwise there is a `ConvergenceWarning`.
+    `preconditioner` approximates the inverse matrix, as a function or by its `@`.
+    """
+    if _frameworks.is_traced():
+        # The number of iterations depends on the values, so no graph can hold the loop.
+        return sys.modules["torch"].compiler.disable(solve)(
+            kernel,
+            arguments,
+            unknown,
+            alpha=alpha,
+            tol=tol,
+            atol=atol,
+            max_iterations=max_iterations,
+            preconditioner=preconditioner,
+            ranges=ranges,
+            device=device,
+        )
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"kernel must be a kred.Kernel, not {_checks.type_name(kernel)}")
+    if isinstance(arguments, Mapping):
+        arguments = kernel._bind((), dict(arguments))
+    elif isinstance(arguments, (list, tuple)):
+        arguments = kernel._bind(tuple(arguments), {})
+    else:
+        raise TypeError(f"arguments must be a list, a tuple or a dict, not {_checks.type_name(arguments)}")
+    if not (preconditioner is None or callable(preconditioner) or hasattr(preconditioner, "__matmul__")):
+        raise TypeError(
+            f"preconditioner must be a function or a matrix, not {_checks.type_name(preconditioner)}"
+        )
+    if max_iterations is None:
+        max_iterations = MAX_ITERATIONS
+    stopping = Stopping(
+        None if tol is None else tolerance(tol, "tol"),
+        tolerance(atol, "atol"),
+        _checks.integer(max_iterations, "max_iterations", 0, sys.maxsize),
+    )
+    options = {name: value for name, value in (("ranges", ranges), ("device", device)) if value is not None}
+    system = System(kernel, _position(kernel, unknown), stopping, preconditioner, options)
+    if isinstance(alpha, numbers.Real):
+        alpha = float(alpha)
+
+    adapter = _frameworks.adapter_of(arguments)
+    if adapter is None:
+        operands = _arrays.normalise(arguments, kernel._signature)
+        return _solve_plainly(np, system, _arrays.operand(alpha, "alpha"), operands)
+    if getattr(adapter, "__name__", "") == "kred.torch":
+        from .torch._solve import solve_tensors
+
+        return solve_tensors(system, alpha, arguments)
+    cupy, b = sys.modules["cupy"], arguments[system.unknown]
+    if not isinstance(b, cupy.ndarray):
+        label = kernel._signature.labels[system.unknown]
+        raise TypeError(f"{label} is a {_checks.type_name(b)}, among CuPy arrays; convert it with cupy.asarray")
+    floats = [value for value, index in zip(arguments, kernel._signature.is_index, strict=True) if not index]
+    with b.device:
+        operands = system.with_unknown(arguments, cupy.asarray(b, dtype=adapter.common_dtype(floats)))
+        return _solve_plainly(cupy, system, adapter.operand(alpha, "alpha"), operands)
+
+
+def tolerance(value: Any, name: str) -> float:
+    try:
+        if isinstance(value, (str, bytes)):
+            raise TypeError
+        number = float(value)
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} must be a number, not {_checks.type_name(value)}") from None
+    if not 0 <= number < math.inf:
+        raise ValueError(f"{name} must be finite and at least 0, not {number}")
+    return number
+
+
+def _position(kernel: Kernel, unknown: str | int) -> int:
+    signature = kernel._signature
+    if len(signature.results) != 1 or signature.results[0].is_index or signature.results[0].rank != 2:
+        raise ValueError("the kernel must be a sum with one result, to act as a matrix")
+    if not isinstance(unknown, str):
+        position = _checks.integer(unknown, "unknown", 0, len(signature.names) - 1)
+    elif unknown and unknown in signature.names:
+        position = signature.names.index(unknown)
+    else:
+        raise ValueError(f"the unknown '{unknown}' is no argument: {kernel._expected()}")
+    slot = signature.arguments[position]
+    if slot.is_index or slot.role not in ("i", "j"):
+        raise ValueError(f"the unknown must be a Vi or Vj variable, and {signature.labels[position]} is not")
+    return position
+
+
+def _solve_plainly(xp: Any, system: System, alpha: Any, operands: Sequence[Any]) -> Any:
+    """For a library that has no derivatives."""
+    shape = system.solution_shape(alpha, operands)
+    b = xp.broadcast_to(operands[system.unknown], shape)
+    if type(alpha) is not float:
+        alpha = xp.asarray(alpha, dtype=b.dtype)
+    return system.solve(xp, alpha, system.with_unknown(operands, b))
