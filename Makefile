@@ -131,9 +131,10 @@ $(STAMPS)/%: requirements/%.txt $(STAMPS)/venv
 	$(SETUP) $(BIN)/python -m pip install --quiet -r $<
 	@touch $@
 
-$(STAMPS)/test: requirements/demo.txt requirements/cuda.txt
+$(STAMPS)/test: requirements/demo.txt requirements/cuda.txt requirements/keops.txt
+$(STAMPS)/bench: requirements/keops.txt
 
-$(OLDEST)/stamp: $(addprefix requirements/,oldest.txt test.txt demo.txt cuda.txt) | system-build
+$(OLDEST)/stamp: $(addprefix requirements/,oldest.txt test.txt demo.txt cuda.txt keops.txt) | system-build
 	$(call create_venv,$(OLDEST))
 	$(OLDEST)/bin/python -m pip install --quiet -r $<
 	@touch $@

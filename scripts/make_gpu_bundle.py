@@ -30,7 +30,7 @@ INDIRECT = ("iniconfig", "packaging", "pluggy<2", "pygments", "mpmath<1.4")
 
 
 def _requirements() -> list[str]:
-    files = (ROOT / "requirements" / name for name in ("build.txt", "test.txt", "bench.txt"))
+    files = (ROOT / "requirements" / name for name in ("build.txt", "test.txt", "keops.txt"))
     lines = [line for path in files for line in path.read_text().splitlines()]
     chosen = [line for line in lines if re.split(r"[<>=]", line)[0] in REQUIRED]
     core = [line.replace("pykeops", "keopscore") for line in chosen if line.startswith("pykeops")]
