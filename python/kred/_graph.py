@@ -4,7 +4,7 @@ A node is an immutable tuple `(head, children, payload)` of one of three kinds:
 
     operand    (("Vi", 3), (), array)     a role and a width; the payload is an array or numbers
     operation  ("{} + {}", (a, b), None)  a template in the formula language
-    view       (None, (a,), view)         rows and columns of `a`, perhaps transposed
+    view       (None, (a,), view)         rows and columns of `a`, perhaps transposed; or a range of features
 
 Building a node is building a tuple, so that tracers can follow it. Only the functions here look at
 identity, and none of them recurses on the graph, which may be deep.
@@ -22,6 +22,13 @@ View = tuple[bool, range | None, range | None]
 Structure = tuple[Any, ...]
 
 _WHOLE: View = (False, None, None)
+
+
+class Symbol:
+    """The payload of an operand whose array comes later, as the argument at `position`."""
+
+    def __init__(self, position: int) -> None:
+        self.position = position
 
 
 def points(role: str, array: Any, rows: int, width: int) -> Node:
@@ -103,6 +110,72 @@ def children_first(children: list[list[int]]) -> Iterator[int]:
             path.append((child, iter(children[child])))
 
 
+def operands(structure: Structure) -> list[tuple[str, int]]:
+    """The role and width of each operand, in the kernel's order."""
+    return [item for item in structure if type(item) is tuple]
+
+
+def with_role(structure: Structure, old: str, new: str) -> Structure:
+    """The structure in which the operands of one role have another."""
+    return tuple([(new, item[1]) if type(item) is tuple and item[0] == old else item for item in structure])
+
+
+def substitute(root: Node, operand: Node, replacement: Node) -> Node:
+    """`root` with `replacement` for `operand`, and for any other node that reads the same array in its way.
+
+    Nodes that do not change stay shared.
+    """
+    copies: dict[int, Node] = {}
+    pending = [root]
+    while pending:
+        node = pending[-1]
+        head, children, payload = node
+        missing = [child for child in children if id(child) not in copies]
+        if missing:
+            pending += missing
+            continue
+        pending.pop()
+        below = tuple([copies[id(child)] for child in children])
+        if id(node) in copies:
+            continue
+        if not children:
+            copies[id(node)] = replacement if _is_same_operand(node, operand) else node
+        elif type(payload) is range and _is_same_operand(_under_views(children[0]), operand):
+            # A view of the array would be another operand.
+            copies[id(node)] = _pick(below[0], payload)
+        elif any(id(new) != id(old) for new, old in zip(below, children, strict=True)):
+            copies[id(node)] = head, below, payload
+        else:
+            copies[id(node)] = node
+    return copies[id(root)]
+
+
+def _is_same_operand(node: Node, operand: Node) -> bool:
+    if id(node) == id(operand) or node[0] != operand[0]:
+        return id(node) == id(operand)
+    ours, theirs = node[2], operand[2]
+    if isinstance(ours, Symbol) and isinstance(theirs, Symbol):
+        return ours.position == theirs.position
+    # Python may keep one object for two equal numbers.
+    return hasattr(ours, "shape") and ours is theirs
+
+
+def _under_views(node: Node) -> Node:
+    while node[0] is None:
+        node = node[1][0]
+    return node
+
+
+def _pick(node: Node, features: range) -> Node:
+    parts: list[Node] = [(f"Elem({{}}, {position})", (node,), None) for position in features]
+    # Joining in pairs copies each feature log(n) times rather than n.
+    while len(parts) > 1:
+        pairs = range(0, len(parts) - 1, 2)
+        joined: list[Node] = [("Concat({}, {})", (parts[left], parts[left + 1]), None) for left in pairs]
+        parts = joined + parts[2 * len(pairs) :]
+    return parts[0]
+
+
 def _without_views(roots: tuple[Node, ...]) -> tuple[Node, ...]:
     """The same graph with every view pushed into the operands. A node is copied once per distinct view."""
     copies: dict[tuple[int, View], Node] = {}
@@ -113,27 +186,50 @@ def _without_views(roots: tuple[Node, ...]) -> tuple[Node, ...]:
         if (id(node), view) in copies:
             pending.pop()
         elif not children:
-            copies[id(node), view] = _view_of_operand(node, view)
+            # An operand stays one variable under the views that differ only on the other side.
+            seen = _as_seen_by(head[0], view)
+            if (id(node), seen) not in copies:
+                copies[id(node), seen] = _view_of_operand(node, seen)
+            copies[id(node), view] = copies[id(node), seen]
         else:
-            inner = view if payload is None else _compose(payload, view)
+            inner = _compose(payload, view) if type(payload) is tuple else view
             missing = [(child, inner) for child in children if (id(child), inner) not in copies]
             if missing:
                 pending += missing
+                continue
+            below = tuple([copies[id(child), inner] for child in children])
+            if payload is None:
+                copies[id(node), view] = head, below, None
             else:
-                below = tuple([copies[id(child), inner] for child in children])
-                copies[id(node), view] = (head, below, None) if payload is None else below[0]
+                copies[id(node), view] = below[0] if type(payload) is tuple else _features(below[0], payload)
     return tuple([copies[id(root), _WHOLE] for root in roots])
 
 
-def _view_of_operand(node: Node, view: View) -> Node:
-    (role, width), _, array = node
+def _as_seen_by(role: str, view: View) -> View:
     if role == "Pm":
+        return _WHOLE
+    return (view[0], view[1], None) if role == "Vi" else (view[0], None, view[2])
+
+
+def _view_of_operand(node: Node, view: View) -> Node:
+    if view == _WHOLE:
         return node
+    (role, width), _, array = node
     transposed, rows, columns = view
     taken = rows if role == "Vi" else columns
-    if taken is not None:
-        array = take(array, taken, -2)
-    return points("Vi" if (role == "Vi") != transposed else "Vj", array, array.shape[-2], width)
+    role = "Vi" if (role == "Vi") != transposed else "Vj"
+    if taken is None:
+        return (role, width), (), array
+    return points(role, take(array, taken, -2), len(taken), width)
+
+
+def _features(node: Node, taken: range) -> Node:
+    head, children, array = node
+    if children or isinstance(array, Symbol):
+        return _pick(node, taken)
+    # A view of the array costs nothing, while each feature picked is one more to compile.
+    features = array[_as_slice(taken)] if type(array) is tuple else take(array, taken, -1)
+    return (head[0], len(taken)), (), features
 
 
 def _compose(first: View, then: View) -> View:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _checks
-from ._lazy import LazyTensor, Operand, _apply, _wrap
+from ._lazy import LazyTensor
+from ._lazy._term import Operand
 
 Rule = Callable[[LazyTensor, tuple[LazyTensor, ...], tuple[LazyTensor, ...]], LazyTensor]
 
@@ -13,7 +14,7 @@ Rule = Callable[[LazyTensor, tuple[LazyTensor, ...], tuple[LazyTensor, ...]], La
 def stop_gradient(x: LazyTensor) -> LazyTensor:
     """`x`, which every derivative takes for a constant."""
     _require_lazy(x, "the argument of stop_gradient must be")
-    return _apply("StopGradient({})", x._width, x)
+    return _like(x, "StopGradient({})")
 
 
 def custom_derivative(function: Callable[..., LazyTensor], jvp: Rule) -> Callable[..., LazyTensor]:
@@ -27,16 +28,18 @@ def custom_derivative(function: Callable[..., LazyTensor], jvp: Rule) -> Callabl
 
     @functools.wraps(function)
     def with_rule(*operands: Operand) -> LazyTensor:
-        arguments = tuple([_wrap(value, f"argument {place}") for place, value in enumerate(operands)])
+        arguments = tuple(
+            [LazyTensor._wrap(value, f"argument {place}") for place, value in enumerate(operands)]
+        )
         value = function(*arguments)
         _require_lazy(value, "a function with a custom derivative must return")
         if any(value is argument for argument in arguments):
             # The rule must be able to tell the value from the argument.
             value = stop_gradient(value)
-        tangents = tuple([_apply("Tangent({})", argument._width, argument) for argument in arguments])
+        tangents = tuple([_like(argument, "Tangent({})") for argument in arguments])
         tangent = jvp(value, arguments, tangents)
         _require_like(tangent, value, "the jvp of custom_derivative")
-        return _apply("WithDerivative({}, {})", value._width, value, tangent)
+        return _like(value, "WithDerivative({}, {})", tangent)
 
     return with_rule
 
@@ -45,9 +48,13 @@ def transform_cotangent(x: LazyTensor, function: Callable[[LazyTensor], LazyTens
     """`x`, whose cotangent `g` becomes `function(g)` for each pair. Forward mode is not affected."""
     _require_lazy(x, "the first argument of transform_cotangent must be")
     _require_callable(function, "function")
-    cotangent = function(_apply("Cotangent({})", x._width, x))
+    cotangent = function(_like(x, "Cotangent({})"))
     _require_like(cotangent, x, "the function of transform_cotangent")
-    return _apply("WithCotangent({}, {})", x._width, x, cotangent)
+    return _like(x, "WithCotangent({}, {})", cotangent)
+
+
+def _like(x: LazyTensor, template: str, *others: LazyTensor) -> LazyTensor:
+    return x._join(template, x._width, x, *others, is_complex=x._is_complex)
 
 
 def _require_lazy(value: Any, demand: str) -> None:
@@ -62,7 +69,9 @@ def _require_callable(value: Any, name: str) -> None:
 
 def _require_like(derivative: Any, value: LazyTensor, rule: str) -> None:
     _require_lazy(derivative, f"{rule} must return")
-    if derivative._width not in (1, value._width):
+    if derivative._is_complex != value._is_complex:
+        raise TypeError(f"{rule} must return a {'complex' if value._is_complex else 'real'} tensor")
+    if derivative._width != value._width and (derivative._width != 1 or value._is_complex):
         raise ValueError(
             f"{rule} returned a tensor of width {derivative._width}, for a value of width {value._width}"
         )

@@ -9,7 +9,6 @@ from typing import Any
 import torch
 
 from .._frameworks import constant
-from .._lazy import LazyTensor
 
 _ARITHMETIC = {name: name for name in ("add", "sub", "mul", "truediv", "pow", "matmul", "or")}
 _ARITHMETIC |= {"div": "truediv", "or_": "or"}
@@ -24,14 +23,15 @@ _METHODS = {
 }
 
 
-def apply_operator(function: Any, arguments: tuple[Any, ...], options: dict[str, Any] | None) -> Any:
+def apply_operator(lazy: Any, function: Any, arguments: Any, options: dict[str, Any] | None) -> Any:
+    """`function(*arguments)`, where one of the arguments is of the class `lazy`."""
     if torch.compiler.is_dynamo_compiling():
         _keep_sides_of_matmul()
     methods = _methods_of(function)
     if methods is None or len(arguments) != 2 or options:
         return NotImplemented
     first, second = arguments
-    if isinstance(first, LazyTensor):
+    if isinstance(first, lazy):
         return getattr(first, methods[0])(second)
     return getattr(second, methods[1])(first)
 

@@ -1,0 +1,155 @@
+"""A lazy tensor as a matrix: products, linear systems, and its stored entries."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _graph, _memory, _portable, _shapes, _solve
+from .._arrays import FLOAT32, FLOAT64
+from .._shapes import I_AXIS, J_AXIS
+from . import _kernels, _operands
+from ._reductions import Options, Reductions, run
+from ._term import make, refuse_complex
+
+# Fewer points than this leave a kernel's lanes empty.
+_FEW_POINTS = 16
+
+
+class Matrix(Reductions):
+    __slots__ = ()
+
+    def __matmul__(self, v: ArrayLike) -> Any:
+        return self._multiply("matvec", v, J_AXIS, "the right operand of '@'", {})
+
+    def __rmatmul__(self, v: Any) -> Any:
+        name = "the left operand of '@'"
+        v = _operands.array(v, name)[0]
+        if v.ndim < 2:
+            return self._multiply("rmatvec", v, I_AXIS, name, {})
+        product = self._multiply("rmatvec", v.swapaxes(-1, -2), I_AXIS, f"the transpose of {name}", {})
+        return product.swapaxes(-1, -2)
+
+    def matvec(self, v: ArrayLike, **options: Unpack[Options]) -> Any:
+        """K @ v, for `v` of shape (N,) or (..., N, E)."""
+        return self._multiply("matvec", v, J_AXIS, "argument 'v' of matvec", options)
+
+    def rmatvec(self, v: ArrayLike, **options: Unpack[Options]) -> Any:
+        """K.conj().T @ v, for `v` of shape (M,) or (..., M, E). `ranges` are those of K."""
+        return self.conj()._multiply("rmatvec", v, I_AXIS, "argument 'v' of rmatvec", options)
+
+    def solve(
+        self,
+        b: ArrayLike,
+        *,
+        alpha: Any = 0.0,
+        tol: float | None = None,
+        atol: float = 0.0,
+        max_iterations: int | None = None,
+        preconditioner: Callable[[Any], Any] | None = None,
+        ranges: Any = None,
+        accumulate: str = "block",
+        device: Any = None,
+    ) -> Any:
+        """The `a` with alpha * a + K @ a = b, for `b` of shape (N,) or (..., N, E). See `kred.solve`.
+
+        K + alpha * I must be real, symmetric and positive definite.
+        """
+        name = "argument 'b' of solve"
+        if self._is_complex:
+            refuse_complex("solve")
+        if self.ni != self.nj:
+            raise ValueError(f"solve needs a square matrix, not one of shape {self.shape}")
+        columns, is_vector, is_complex = self._columns(b, J_AXIS, name)
+        if columns.shape[-1] == 0:
+            return self @ columns
+        if is_complex:
+            columns = _portable.as_pairs(columns)
+        width = _operands.place(columns, tuple(columns.shape), J_AXIS, name)[2]
+        unknown = _graph.Symbol(0)
+        structure, values = _graph.flatten((("{} * {}", (self._node, (("Vj", width), (), unknown)), None),))
+        position = [value is unknown for value in values].index(True)
+        values[position] = columns
+        a = _solve.solve(
+            _kernels.kernel_of(structure, "Sum", J_AXIS, accumulate=accumulate),
+            values,
+            position,
+            alpha=alpha,
+            tol=tol,
+            atol=atol,
+            max_iterations=max_iterations,
+            preconditioner=preconditioner,
+            ranges=ranges,
+            device=device,
+        )
+        if is_complex:
+            a = _portable.from_pairs(a)
+        return a[..., 0] if is_vector else a
+
+    def dense(self, *, device: Any = None) -> Any:
+        """Every entry, as an array of shape `shape`. Unlike a reduction, it takes M * N memory."""
+        structure, values = _graph.flatten((self._node,))
+        _memory.require_room(math.prod(self._shape), lambda: self.dtype, values, self.shape)
+        # Each point of one side becomes a sample of a batch, where it is a parameter.
+        by_columns = self.nj < _FEW_POINTS <= self.ni
+        batched = "Vj" if by_columns else "Vi"
+        for position, (role, _) in enumerate(_graph.operands(structure)):
+            value = values[position]
+            if role != batched and getattr(value, "ndim", 0) > (1 if role == "Pm" else 2):
+                values[position] = value[..., None, :] if role == "Pm" else value[..., None, :, :]
+        structure = _graph.with_role(structure, batched, "Pm")
+        kernel = _kernels.kernel_of(structure, "Sum", J_AXIS if by_columns else I_AXIS)
+        entries = self._as_entries(_kernels.call(kernel, values, device))
+        *batch, m, n = self._extent
+        if by_columns:
+            entries = entries.reshape(*batch, n, m, self._width).swapaxes(-2, -3)
+        return entries.reshape(self.shape)
+
+    def diagonal(self, *, device: Any = None) -> Any:
+        """The entries where i = j, as an array of shape (batch..., min(M, N)), then the width unless it is 1."""
+        m, n = self._extent[-2:]
+        square = self if m == n else self[:n, :] if n < m else self[:, :m]
+        structure, values = _graph.flatten((square._node,))
+        kernel = _kernels.kernel_of(_graph.with_role(structure, "Vj", "Vi"), "Sum", J_AXIS)
+        entries = self._as_entries(_kernels.call(kernel, values, device))
+        return entries[..., 0] if self._width == 1 else entries
+
+    def _as_entries(self, result: Any) -> Any:
+        return _portable.from_pairs(result) if self._is_complex else result
+
+    def _columns(self, v: Any, axis: int, name: str) -> tuple[Any, bool, bool]:
+        """`v` with shape (..., length of `axis`, E); whether it was a vector; and whether it is complex."""
+        if self._width != 1:
+            raise ValueError(f"a matrix product needs a tensor of width 1, not one of shape {self.shape}")
+        is_complex = False
+        if type(v) is not np.ndarray or (v.dtype is not FLOAT32 and v.dtype is not FLOAT64):
+            v, is_complex = _operands.array(v, name)
+        shape, length = tuple(v.shape), self._extent[axis - 2]
+        is_vector = len(shape) == 1
+        if not shape or shape[-1 if is_vector else -2] != length:
+            raise ValueError(
+                f"{name} has shape {shape}, but a tensor of shape {self.shape} "
+                f"needs ({length},) or (..., {length}, E)"
+            )
+        if len(shape) > 2:
+            _shapes.broadcast(self._extent, shape[:-2] + _shapes.POINT)
+        return v[:, None] if is_vector else v, is_vector, is_complex
+
+    def _multiply(self, method: str, v: Any, axis: int, name: str, options: Options) -> Any:
+        v, is_vector, is_complex = self._columns(v, axis, name)
+        shape = tuple(v.shape)
+        if shape[-1] == 0:
+            # No formula has width 0, so a column of zeros finds the result's shape and dtype.
+            zeros = np.zeros((*shape[:-1], 1), v.dtype) if type(v) is np.ndarray else v.sum(-1)[..., None]
+            return self._multiply(method, zeros, axis, name, options)[..., :0]
+        if is_complex or self._is_complex:
+            terms = self * make(type(self), *_operands.read(v, axis, name))
+            product = terms._reduce(method, "Sum", axis, options)
+        else:
+            node = "{} * {}", (self._node, _operands.place(v, shape, axis, name)[0]), None
+            product = run(method, (node,), "Sum", axis, None, options)
+        return product[..., 0] if is_vector else product

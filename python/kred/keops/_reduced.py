@@ -1,0 +1,171 @@
+"""A reduction or a solve of a lazy tensor: run at once, or later, when its symbolic variables get arrays."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from .. import _frameworks, _graph, _portable, _solve
+from .._lazy import _kernels
+from . import _arguments, _options
+from ._genred import lacks
+from ._reduction import Reduction
+
+BUILD_OPTIONS = (
+    "dtype_acc",
+    "use_double_acc",
+    "sum_scheme",
+    "enable_chunks",
+    "use_fast_math",
+    "optional_flags",
+)
+_CALL_OPTIONS = ("backend", "device_id", "ranges", "out")
+_SOLVE_OPTIONS = ("backend", "device_id", "ranges", "alpha", "eps", "max_iterations", "preconditioner")
+
+
+class Job(NamedTuple):
+    """`unknown` is the place among the values of a solve's right-hand side, and None for a reduction."""
+
+    structure: _graph.Structure
+    name: str
+    axis: int
+    k: int | None
+    gives_pairs: bool
+    unknown: int | None = None
+
+
+@_frameworks.cached
+def _reduction_of(
+    structure: _graph.Structure, name: str, axis: int, k: int | None, accumulate: str
+) -> Reduction:
+    formula, aliases, weight = _kernels.source_of(structure)
+    return Reduction(formula, aliases, name, axis, k, weight, accumulate)
+
+
+def run(job: Job, values: Sequence[Any], options: dict[str, Any]) -> Any:
+    structure, name, axis, k, gives_pairs, unknown = job
+    accumulate = "block"
+    if options:
+        accumulate, options = _separate(job, options)
+    reduction = _reduction_of(structure, name, axis, k, accumulate)
+    if unknown is not None:
+        return _solve_for(reduction, values, unknown, gives_pairs, **options)
+    if not gives_pairs:
+        return reduction.run(values, **options)
+    out = options.get("out")
+    if out is None or not (hasattr(out, "dtype") and _portable.is_complex(out)):
+        return _portable.from_pairs(reduction.run(values, **options))
+    out = options.pop("out")
+    return _arguments.deliver(_portable.from_pairs(reduction.run(values, **options)), out)
+
+
+def _separate(job: Job, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """kred's `accumulate`, and the options of the call."""
+    known = _CALL_OPTIONS if job.unknown is None else _SOLVE_OPTIONS
+    for option in options:
+        if option not in known and option not in BUILD_OPTIONS:
+            raise TypeError(
+                f"unexpected keyword argument '{option}'; the options are {', '.join(known + BUILD_OPTIONS[:-1])}"
+            )
+    accumulate = _options.accumulation(
+        job.name,
+        options.get("dtype_acc", "auto"),
+        options.get("use_double_acc", False),
+        options.get("sum_scheme", "auto"),
+    )
+    return accumulate, {option: value for option, value in options.items() if option in known}
+
+
+def _solve_for(
+    reduction: Reduction,
+    values: Sequence[Any],
+    unknown: int,
+    gives_pairs: bool,
+    backend: str = "auto",
+    device_id: int = -1,
+    ranges: Any = None,
+    alpha: Any = 1e-10,
+    eps: float = 1e-6,
+    **options: Any,
+) -> Any:
+    values = _arguments.weaken(values, reduction.signature.labels)[0]
+    solution = _solve.solve(
+        reduction.kernel,
+        values,
+        unknown,
+        alpha=alpha,
+        tol=0,
+        atol=_solve.tolerance(eps, "eps"),
+        ranges=_arguments.ranges(ranges),
+        device=reduction.placement.device(backend, device_id, values),
+        **options,
+    )
+    return _portable.from_pairs(solution) if gives_pairs else solution
+
+
+class Reduced:
+    """Call it with an array for each symbolic variable, in the order of their positions."""
+
+    def __init__(self, job: Job, values: list[Any], options: dict[str, Any], tensor: Any) -> None:
+        _separate(job, options)
+        positions = [value.position for value in values if isinstance(value, _graph.Symbol)]
+        if positions and min(positions) < 0:
+            raise ValueError(f"a symbolic variable has position {min(positions)}, which no argument can have")
+        self.reduction_op = job.name if job.unknown is None else "Solve"
+        self.axis = job.axis
+        self.opt_arg = job.k
+        self.kwargs = options
+        self.ranges = tensor.ranges
+        self.backend = tensor.backend
+        self._job = job
+        self._values = values
+        self._count = max(positions, default=-1) + 1
+        self._tensor = tensor
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if len(args) != self._count:
+            raise ValueError(
+                f"wrong number of arguments: the reduction takes {self._count}, but got {len(args)}"
+            )
+        options = {**self.kwargs, **kwargs}
+        if self.ranges is not None:
+            options.setdefault("ranges", self.ranges)
+        if self.backend is not None:
+            options.setdefault("backend", self.backend)
+        return run(self._job, self._bind(args) if args else self._values, options)
+
+    def __repr__(self) -> str:
+        return f"{self._tensor!r}\n    reduction: {self.reduction_op} (axis={self.axis})"
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("shape", "_shape", "ndim", "dtype", "formula", "variables", "symbolic_variables"):
+            return getattr(self._tensor, name)
+        if not name.startswith("_") and hasattr(type(self._tensor), name):
+            raise AttributeError(f"a reduced LazyTensor has no {name}; call it first, to get an array")
+        lacks(self, name)
+
+    def _bind(self, args: Sequence[Any]) -> list[Any]:
+        values, parameters, batch_rank = list(self._values), [], None
+        for place, (role, width) in enumerate(_graph.operands(self._job.structure)):
+            value = values[place]
+            if isinstance(value, _graph.Symbol):
+                values[place] = _argument(args[value.position], value.position, role, width)
+                if role == "Pm":
+                    parameters.append((place, width, f"argument {value.position}"))
+            if role != "Pm":
+                batch_rank = max(batch_rank or 0, values[place].ndim - 2)
+        for place, width, label in parameters:
+            values[place] = _arguments.parameter(values[place], width, batch_rank, label)
+        return values
+
+
+def _argument(value: Any, position: int, role: str, width: int) -> Any:
+    """The kernel would check this too, but knows the arguments by other names."""
+    if hasattr(value, "dtype") and _portable.is_complex(value):
+        value = _portable.as_pairs(value)
+    if role != "Pm" and (getattr(value, "ndim", 0) < 2 or value.shape[-1] != width):
+        _refuse(value, position, width)
+    return value
+
+
+def _refuse(value: Any, position: int, width: int) -> NoReturn:
+    given = f"has shape {tuple(value.shape)}" if hasattr(value, "shape") else "is no array"
+    raise ValueError(f"argument {position} {given}, but must have shape (..., points, {width})")

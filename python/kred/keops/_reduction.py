@@ -1,0 +1,115 @@
+"""A reduction under KeOps's name for it, and with its conventions, made of kred's kernels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _checks, _frameworks, _kernel, _portable
+from .._signature import Slot
+from . import _arguments, _options
+
+# These give the maximum m of the formula f, then the sum of exp(f - m) times the weight.
+_RAW = ("Max_SumShiftExp", "Max_SumShiftExpWeight", "LogSumExpWeight")
+_CATEGORIES = {"i": 0, "j": 1, "param": 2}
+
+
+class Reduction:
+    def __init__(
+        self,
+        formula: str,
+        aliases: Sequence[str],
+        name: str,
+        axis: int,
+        k: int | None,
+        weight: str | None,
+        accumulate: str,
+    ) -> None:
+        aliases = [alias.replace(" ", "") if isinstance(alias, str) else alias for alias in aliases]
+        self._shifted_sum = None
+        if _checks.text(name, "reduction_op") in _RAW:
+            if weight is None and name != "Max_SumShiftExp":
+                raise ValueError(f"{name} needs a weight, given as formula2")
+            self.kernel, self._shifted_sum = _raw_kernels(formula, aliases, axis, weight, accumulate)
+        else:
+            self.kernel = _kernel.compile(
+                formula,
+                aliases,
+                name,
+                axis,
+                k=k,
+                weight=weight,
+                **_pending(skip_nan=name not in _options.SUMS, accumulate=accumulate),
+            )
+        self.signature = self.kernel._signature
+        self.ranks = [slot.rank for slot in self.signature.arguments]
+        self.placement = _options.Placement(self.signature)
+        self._has_indices = self.signature.results[-1].is_index
+
+    def run(
+        self,
+        arguments: Sequence[Any],
+        backend: str = "auto",
+        device_id: int = -1,
+        ranges: Any = None,
+        out: Any = None,
+    ) -> Any:
+        is_half = False
+        if _arguments.needs_weakening(arguments):
+            arguments, is_half = _arguments.weaken(arguments, self.signature.labels)
+        device = self.placement.device(backend, device_id, arguments)
+        options = {} if device is None else {"device": device}
+        if ranges is not None and (ranges := _arguments.ranges(ranges)) is not None:
+            options["ranges"] = ranges
+        result = self.kernel(*arguments, **options)
+        if self._has_indices:
+            result = (result[0], _filled(result[1])) if type(result) is tuple else _filled(result)
+        elif self._shifted_sum is not None:
+            shift = result.detach() if _portable.is_tensor(result) else result
+            result = _portable.concatenate([shift, self._shifted_sum(*arguments, shift, **options)])
+        if is_half:
+            result = (_halved(result[0]), result[1]) if type(result) is tuple else _halved(result)
+        return result if out is None else _arguments.deliver(result, out)
+
+
+reduction_of = _frameworks.cached(Reduction)
+
+
+def _pending(**options: Any) -> Any:
+    import inspect
+
+    return options if "skip_nan" in inspect.signature(_kernel.compile).parameters else {}
+
+
+def _raw_kernels(
+    formula: str, aliases: Sequence[str], axis: int, weight: str | None, accumulate: str
+) -> tuple[_kernel.Kernel, _kernel.Kernel]:
+    """The maximum, and the sum that takes it as one more argument."""
+    # This checks each text alone, and finds the variables that only the weight declares.
+    slots = _kernel.compile(formula, aliases, "LogSumExp", axis, weight=weight)._signature.arguments
+    aliases = [*aliases, *declarations(slots)]
+    bindings, semicolon, term = formula.rpartition(";")
+    shift = f"Var({len(slots)}, 1, {1 - axis})"
+    term = f"Exp(({term}) - Where({shift} == -1 / 0, 0, {shift}))"
+    text = f"{bindings}{semicolon}{term}" + ("" if weight is None else f" * ({weight})")
+    return (
+        _kernel.compile(formula, aliases, "Max", axis, **_pending(skip_nan=True)),
+        _kernel.compile(text, aliases, "Sum", axis, **_pending(accumulate=accumulate)),
+    )
+
+
+def declarations(slots: Sequence[Slot]) -> list[str]:
+    """Each argument as `Var(position, width, category)`."""
+    return [f"Var({place},{slot.shape[0]},{_CATEGORIES[slot.role]})" for place, slot in enumerate(slots)]
+
+
+def _filled(indices: Any) -> Any:
+    """KeOps gives 0 for a slot that no term filled, where kred gives -1."""
+    return indices.clamp(min=0) if _portable.is_tensor(indices) else np.maximum(indices, 0, out=indices)
+
+
+def _halved(result: Any) -> Any:
+    if result.dtype.kind != "f":
+        return result
+    with np.errstate(over="ignore"):
+        return result.astype(np.float16)
