@@ -47,7 +47,8 @@ def run(job: Job, values: Sequence[Any], options: dict[str, Any]) -> Any:
         accumulate, options = _separate(job, options)
     reduction = _reduction_of(structure, name, axis, k, accumulate)
     if unknown is not None:
-        return _solve_for(reduction, values, unknown, gives_pairs, **options)
+        solution = solve_for(reduction, values, unknown, **options)
+        return _portable.from_pairs(solution) if gives_pairs else solution
     if not gives_pairs:
         return reduction.run(values, **options)
     out = options.get("out")
@@ -74,11 +75,10 @@ def _separate(job: Job, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     return accumulate, {option: value for option, value in options.items() if option in known}
 
 
-def _solve_for(
+def solve_for(
     reduction: Reduction,
     values: Sequence[Any],
-    unknown: int,
-    gives_pairs: bool,
+    unknown: int | str,
     backend: str = "auto",
     device_id: int = -1,
     ranges: Any = None,
@@ -87,7 +87,7 @@ def _solve_for(
     **options: Any,
 ) -> Any:
     values = _arguments.weaken(values, reduction.signature.labels)[0]
-    solution = _solve.solve(
+    return _solve.solve(
         reduction.kernel,
         values,
         unknown,
@@ -98,7 +98,6 @@ def _solve_for(
         device=reduction.placement.device(backend, device_id, values),
         **options,
     )
-    return _portable.from_pairs(solution) if gives_pairs else solution
 
 
 class Reduced:
