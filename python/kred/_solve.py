@@ -83,7 +83,9 @@ def solve(
     cupy, b = sys.modules["cupy"], arguments[system.unknown]
     if not isinstance(b, cupy.ndarray):
         label = kernel._signature.labels[system.unknown]
-        raise TypeError(f"{label} is a {_checks.type_name(b)}, among CuPy arrays; convert it with cupy.asarray")
+        raise TypeError(
+            f"{label} is a {_checks.type_name(b)}, among CuPy arrays; convert it with cupy.asarray"
+        )
     floats = [value for value, index in zip(arguments, kernel._signature.is_index, strict=True) if not index]
     with b.device:
         operands = system.with_unknown(arguments, cupy.asarray(b, dtype=adapter.common_dtype(floats)))

@@ -65,7 +65,9 @@ class KredSolve(Function):  # type: ignore[misc]
                 change = torch.zeros_like(solution)
             if alpha_dot is not None:
                 change = change - alpha_dot * solution
-            if wrt := [k for k, tangent in enumerate(tangents) if tangent is not None and k != system.unknown]:
+            if wrt := [
+                k for k, tangent in enumerate(tangents) if tangent is not None and k != system.unknown
+            ]:
                 given = [tangents[place] for place in wrt]
                 change = change - system.kernel.jvp(wrt)(*operands, *given, **system.options)
             return KredSolve.apply(system, alpha, *system.with_unknown(operands, change))
