@@ -348,7 +348,7 @@ MISTAKES = [
     (lambda: K | TWO, ValueError, r"'\|' got widths 3 and 2"),
     (lambda: K + np.ones((5, 3)), ValueError, r"right operand of '\+' has shape \(5, 3\)"),
     (lambda: K + "1", TypeError, r"right operand of '\+' holds strings"),
-    (lambda: K + 1j, TypeError, r"right operand of '\+' is complex"),
+    (lambda: K < 1j, TypeError, "'<' needs real tensors"),
     (lambda: K + None, TypeError, "unsupported operand"),
     (lambda: K + Vi(np.ones((6, 3))), ValueError, "5 points indexed by i, and another has 6"),
     (lambda: K * Vj(np.ones((0, 3))), ValueError, "7 points indexed by j, and another has 0"),

@@ -65,7 +65,7 @@ def _restore(
 
 
 def name_methods(cls: type) -> None:
-    """Give the methods, inherited or from a factory, the names that tracebacks, `help` and pickle look for."""
+    """Give inherited and factory-made methods the names that tracebacks, `help` and pickle look for."""
     for base in cls.__mro__:
         for name, member in vars(base).items():
             if isinstance(member, types.FunctionType):

@@ -110,7 +110,7 @@ class Matrix(Reductions):
         return entries.reshape(self.shape)
 
     def diagonal(self, *, device: Any = None) -> Any:
-        """The entries where i = j, as an array of shape (batch..., min(M, N)), then the width unless it is 1."""
+        """The entries where i = j: (batch..., min(M, N), width), without the width if it is 1."""
         m, n = self._extent[-2:]
         square = self if m == n else self[:n, :] if n < m else self[:, :m]
         structure, values = _graph.flatten((square._node,))

@@ -95,9 +95,8 @@ def deliver(result: Any, out: Any) -> Any:
     framework = _frameworks.adapter_of((result,)) or _arrays
     stored = result
     # KeOps's buffer for indices holds floats.
-    if "int" in str(result.dtype) and "float" in str(getattr(out, "dtype", "")):
-        if _portable.is_tensor(result) == _portable.is_tensor(out):
-            stored = result.to(out.dtype) if _portable.is_tensor(out) else result.astype(out.dtype)
+    if type(out) is type(result) and "int" in str(result.dtype) and "float" in str(out.dtype):
+        stored = result.to(out.dtype) if _portable.is_tensor(out) else result.astype(out.dtype)
     is_complex = _portable.is_complex(result)
     framework.check_target(*((out.real, stored.real) if is_complex else (out, stored)), "out")
     if out.shape != result.shape:

@@ -23,7 +23,7 @@ def _unary(function: Callable[[LazyTensor], LazyTensor]) -> Callable[[F], F]:
     return method
 
 
-def _operator(function: Callable[[LazyTensor, Any], LazyTensor]) -> Callable[[F, Any], F]:
+def _operator(function: Any) -> Callable[[F, Any], F]:
     def method(self: F, other: Any) -> F:
         if isinstance(other, State):
             return self._like(function(self._lazy, other._lazy))._inherit(other)
@@ -81,7 +81,7 @@ class Formulas(State):
     def __rtruediv__(self, other: Any) -> Any:
         return self._zero() if _is_zero(other) else self._rdiv(other)
 
-    def __pow__(self, other: Any) -> Self:
+    def __pow__(self, other: Any) -> Any:
         if isinstance(other, float) and not self.is_complex:
             if other == 0.5:
                 return self.sqrt()
@@ -89,7 +89,7 @@ class Formulas(State):
                 return self.rsqrt()
         return self._pow(other)
 
-    def power(self, other: Any) -> Self:
+    def power(self, other: Any) -> Any:
         return self**other
 
     def _zero(self) -> Zero:

@@ -1,4 +1,4 @@
-"""The routines and lazy tensors of `pykeops.numpy`. The arrays choose the framework, so these are only names."""
+"""The routines and lazy tensors of `pykeops.numpy`. Only names: the arrays choose the framework."""
 
 from . import _genred, _tensor
 

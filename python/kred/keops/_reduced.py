@@ -63,9 +63,8 @@ def _separate(job: Job, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     known = _CALL_OPTIONS if job.unknown is None else _SOLVE_OPTIONS
     for option in options:
         if option not in known and option not in BUILD_OPTIONS:
-            raise TypeError(
-                f"unexpected keyword argument '{option}'; the options are {', '.join(known + BUILD_OPTIONS[:-1])}"
-            )
+            listed = ", ".join(known + BUILD_OPTIONS[:-1])
+            raise TypeError(f"unexpected keyword argument '{option}'; the options are {listed}")
     accumulate = _options.accumulation(
         job.name,
         options.get("dtype_acc", "auto"),

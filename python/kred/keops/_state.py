@@ -81,7 +81,7 @@ class State:
 
     def __new__(cls, x: Any = None, axis: int | None = None, is_complex: bool = False) -> Self:
         if x is None:
-            return _new(cls._kinds[1] if is_complex else cls)  # type: ignore[no-any-return]
+            return _new(cls._kinds[1] if is_complex else cls)
         lazy = _leaf(x, axis, "the argument of LazyTensor")
         if (is_complex or cls.is_complex) and not lazy._is_complex:
             if not isinstance(x, tuple):

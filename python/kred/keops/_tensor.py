@@ -18,7 +18,7 @@ from ._state import ROLES, State, operand
 _PRODUCT = "{} * {}"
 
 
-def _over_any_axis(name: str, fold: Callable[[LazyTensor], LazyTensor]) -> Callable[..., Any]:
+def _over_any_axis(name: str, fold: Any) -> Callable[..., Any]:
     def method(self: GenericLazyTensor, axis: int = -1, dim: int | None = None, **kwargs: Any) -> Any:
         axis = axis if dim is None else dim
         if axis != -1 and (chosen := _shapes.axis_of(self._lazy._extent, axis, None)) != FEATURE_AXIS:
@@ -89,7 +89,9 @@ class GenericLazyTensor(Extension):
         self, axis: int | None = None, dim: int | None = None, weight: Any = None, **kwargs: Any
     ) -> Any:
         """log(sum(exp(x) * weight)) over i or j."""
-        return self.reduction("LogSumExp", weight, axis=axis, dim=dim, **kwargs)
+        if weight is not None:
+            kwargs["other"] = weight
+        return self.reduction("LogSumExp", axis=axis, dim=dim, **kwargs)
 
     def sumsoftmaxweight(
         self, weight: Any, axis: int | None = None, dim: int | None = None, **kwargs: Any
@@ -150,7 +152,7 @@ class GenericLazyTensor(Extension):
         lazy, name = self._lazy, "the right operand of '@'"
         if isinstance(v, State):
             raise TypeError(f"{name} must be an array, not a LazyTensor")
-        if lazy.nj == 1 and getattr(v, "ndim", 0):
+        if lazy.nj == 1 and getattr(v, "ndim", 0) > 0:
             # With no variable indexed by j, any number of columns will do.
             extent = (*lazy._extent[:-1], v.shape[0 if v.ndim == 1 else -2])
             lazy = make(LazyTensor, lazy._node, extent, lazy._width, lazy._is_complex)
