@@ -100,6 +100,8 @@ def iterate(
             cause = "Try a larger alpha, a preconditioner or a larger max_iterations"
         else:
             cause = "The matrix is too ill-conditioned for this precision, or the kernel is not linear"
+        if precondition is not None:
+            cause += ". The preconditioner must be symmetric and definite"
         _warn(
             f"after {count} iterations the residual is {left * factor:.3g}, or {left / norm:.3g} of the "
             f"right-hand side, and should be at most {wanted * factor:.3g}. {cause}"

@@ -63,7 +63,8 @@ class System:
 
         def precondition(residual: Any) -> Any:
             inverse = self.preconditioner
-            result = inverse @ residual if hasattr(inverse, "__matmul__") else inverse(residual)
+            # A function gets a copy, which it may overwrite.
+            result = inverse @ residual if hasattr(inverse, "__matmul__") else inverse(residual + 0)
             if getattr(result, "shape", None) != residual.shape:
                 given = f"shape {tuple(result.shape)}" if hasattr(result, "shape") else type_name(result)
                 raise ValueError(

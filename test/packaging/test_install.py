@@ -86,6 +86,16 @@ def test_wheel_passes_its_self_check(wheel_python, tmp_path):
     run_without_tools(wheel_python, tmp_path, "-m", "kred", "check")
 
 
+def test_wheel_stands_in_for_keops(wheel_python, tmp_path):
+    script = """
+import importlib.metadata, keopscore, pykeops
+pykeops.test_numpy_bindings()
+print(importlib.metadata.version("pykeops"))
+"""
+    assert run_without_tools(wheel_python, tmp_path, "-m", "kred.keops", "-c", script).split()[-1] == "2.3"
+    assert run_without_tools(wheel_python, tmp_path, "-m", "kred.keops", "--wheels", "out").count(".whl") == 2
+
+
 def test_wheel_package_and_library_agree_on_the_version(wheel_python, tmp_path):
     script = """
 import importlib.metadata, json, kred

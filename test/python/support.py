@@ -144,7 +144,7 @@ def run_child(code, **variables):
         return finished(child)
 
 
-def run_python(*arguments, cwd=None, **variables):
+def run_python(*arguments, cwd=None, timeout=120, **variables):
     command = [sys.executable, *map(str, arguments)]
     environment = child_environment(**variables)
-    return subprocess.run(command, env=environment, cwd=cwd, capture_output=True, text=True, timeout=120)
+    return subprocess.run(command, env=environment, cwd=cwd, capture_output=True, text=True, timeout=timeout)

@@ -41,7 +41,7 @@ def run_program(folder, code, *launcher, **variables):
         ["-c", REPORTER, "a"],
         ["broken.py"],
     ],
-    ids=lambda command: " ".join(command)[:30].strip(),
+    ids=["script", "exception", "folder", "module", "absent-module", "command", "syntax-error"],
 )
 def test_the_launcher_runs_a_program_as_python_does(command, tmp_path):
     (tmp_path / "folder").mkdir()
@@ -66,7 +66,7 @@ def test_install_is_idempotent_and_light(tmp_path):
         first = sys.path[0]
         kred.keops.install()
         import pykeops.numpy, pykeops.numpy.utils, pykeops.numpy.cluster, pykeops.config, keopscore
-        state = lambda: (list(sys.path), list(sys.meta_path), os.environ["PYTHONPATH"], sys.modules["pykeops"])
+        state = lambda: (*sys.path, *sys.meta_path, os.environ["PYTHONPATH"], sys.modules["pykeops"])
         before = state()
         kred.keops.install()
         assert state() == before and sys.path[0] == first
@@ -118,7 +118,7 @@ def test_settings_and_the_cache(tmp_path):
         from pykeops.numpy import Genred
 
         def entries(folder):
-            return sum(file.stat().st_size > 500 for file in pathlib.Path(folder).rglob("*") if file.is_file())
+            return sum(f.stat().st_size > 500 for f in pathlib.Path(folder).rglob("*") if f.is_file())
 
         assert not pykeops.verbose and not keopscore.verbose
         pykeops.test_numpy_bindings()
@@ -142,6 +142,7 @@ def test_settings_and_the_cache(tmp_path):
     assert output.count("is working") == 1 and kred.__version__ in output
 
 
+@pytest.mark.full
 def test_the_wheels_satisfy_pip_and_need_no_install(tmp_path):
     assert run_python("-m", "kred.keops", "--wheels", tmp_path / "wheels").returncode == 0
     venv.create(tmp_path / "venv")

@@ -82,7 +82,7 @@ def cluster_centroids(x: Any, lab: Any, Nlab: Any = None, weights: Any = None, w
 def cluster_ranges_centroids(
     x: Any, lab: Any, weights: Any = None, min_weight: float = 1e-9
 ) -> tuple[Any, Any, Any]:
-    """The clusters' ranges, centroids and total weights. A tensor's weights count as at least `min_weight`."""
+    """The clusters' ranges, centroids and total weights. A tensor's weights are floored."""
     counts, is_numpy = _count(lab), isinstance(lab, np.ndarray)
     if weights is None:
         totals = _cast(counts, "float64" if is_numpy else "float32")

@@ -89,6 +89,13 @@ def check_health(config_type: str = "all") -> None:
     main(["info"])
 
 
+_LIVE: dict[str, Any] = {
+    "use_cuda": gpu_available,
+    "n_gpus": get_gpu_number,
+    "build_folder": get_build_folder,
+}
+
+
 class _Config:
     """Stands for each of KeOps's configuration objects. What a program assigns to one has no effect."""
 
@@ -102,12 +109,11 @@ class _Config:
         return True
 
     def __getattr__(self, name: str) -> Any:
-        live = {"use_cuda": gpu_available, "n_gpus": get_gpu_number, "build_folder": get_build_folder}
-        if name not in live:
+        if name not in _LIVE:
             raise AttributeError(
                 f"the setting {name} is not provided by kred.keops, which stands in for KeOps"
             )
-        return live[name]()
+        return _LIVE[name]()
 
 
 config, cuda_config, openmp_config = _Config(), _Config(), _Config()

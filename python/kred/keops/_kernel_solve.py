@@ -23,7 +23,7 @@ class _KernelSolve:
     def __call__(self, *args: Any, **options: Any) -> Any:
         """The arguments are the formula's, with b in the place of the unknown.
 
-        The options are `backend`, `device_id`, `alpha`, `eps`, `ranges`, `max_iterations` and `preconditioner`.
+        Options: `backend`, `device_id`, `alpha`, `eps`, `ranges`, `max_iterations` and `preconditioner`.
         """
         reduction = self._product._compile()
         if len(args) != len(reduction.ranks):

@@ -95,7 +95,8 @@ class _Importer:
             return ModuleSpec(name, self, origin="kred.keops", is_package=True)  # type: ignore[arg-type]
         if name == "pykeops.test":
             # KeOps's own tests run from where pip put them.
-            if spec := PathFinder.find_spec(name, [os.path.join(entry, "pykeops") for entry in sys.path]):
+            folders = [os.path.join(entry, "pykeops") for entry in sys.path]
+            if spec := PathFinder.find_spec(name, folders):
                 return spec
         # With no `name=`, since `from a import b` would then put its own message in place of this one.
         raise ModuleNotFoundError(_lacking(name))

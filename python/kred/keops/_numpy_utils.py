@@ -75,7 +75,7 @@ class numpytools:
     float_types = (float, np.float16, np.float32, np.float64)
     exp, log, eq = np.exp, np.log, np.equal
     rand, randn = _drawn(np.random.rand), _drawn(np.random.randn)
-    zeros, empty, eye, array = map(_filled, (np.zeros, np.empty, np.eye, np.array))
+    zeros, empty, eye, array = _filled(np.zeros), _filled(np.empty), _filled(np.eye), _filled(np.array)
     swap_axes = staticmethod(_cluster.swap_axes)
     norm = staticmethod(np.linalg.norm)
     solve = staticmethod(np.linalg.solve)

@@ -19,7 +19,8 @@ def write(folder: str) -> list[Path]:
 
 
 def _write_one(folder: Path, name: str) -> Path:
-    metadata = Path(SITE, f"{name}-{VERSION}.dist-info", "METADATA").read_text()
+    # The older form, since a nested .dist-info would be left out of kred's own wheel.
+    metadata = Path(SITE, f"{name}-{VERSION}.egg-info", "PKG-INFO").read_text()
     metadata = metadata.replace(f"\nVersion: {VERSION}", f"\nVersion: {_LOCAL}")
     info = f"{name}-{_LOCAL}.dist-info"
     files = {

@@ -18,7 +18,19 @@ def solve_tensors(system: System, alpha: Any, arguments: Sequence[Any]) -> Any:
     else:
         alpha = _operands._constant(alpha, "alpha", b.dtype, b.device)
     b = b.expand(system.solution_shape(alpha, operands))
-    return KredSolve.apply(system, alpha, *system.with_unknown(operands, b)).to(dtype)
+    return _solve_for(b, system, alpha, operands).to(dtype)
+
+
+def _solve_for(b: Any, system: System, alpha: Any, operands: Sequence[Any]) -> Any:
+    if not torch._C._functorch.is_legacy_batchedtensor(b):
+        return KredSolve.apply(system, alpha, *system.with_unknown(operands, b))
+    # The older vmap, which is behind `is_grads_batched`, never asks a function for its rule.
+    level = torch._C._vmapmode_decrement_nesting() + 1
+    try:
+        solutions = _solve_for(torch._remove_batch_dim(b, level, 1, 0), system, alpha, operands)
+    finally:
+        torch._C._vmapmode_increment_nesting()
+    return torch._add_batch_dim(solutions, 0, level)
 
 
 class KredSolve(Function):  # type: ignore[misc]
@@ -45,7 +57,7 @@ class KredSolve(Function):  # type: ignore[misc]
         if cotangent is None:
             return None, None, *gradients
         # The matrix is its own transpose.
-        adjoint = KredSolve.apply(system, alpha, *system.with_unknown(operands, cotangent))
+        adjoint = _solve_for(cotangent, system, alpha, operands)
         gradients[system.unknown] = adjoint
         if wrt := [place for place, is_needed in enumerate(needed) if is_needed and place != system.unknown]:
             results = system.kernel.vjp(wrt)(*operands, -adjoint, **system.options)
@@ -70,7 +82,7 @@ class KredSolve(Function):  # type: ignore[misc]
             ]:
                 given = [tangents[place] for place in wrt]
                 change = change - system.kernel.jvp(wrt)(*operands, *given, **system.options)
-            return KredSolve.apply(system, alpha, *system.with_unknown(operands, change))
+            return _solve_for(change, system, alpha, operands)
 
     @staticmethod
     def vmap(info: Any, dims: tuple[Any, ...], system: System, *inputs: Any) -> tuple[Any, int]:
