@@ -86,12 +86,15 @@ typedef struct {
   kred_private_text formula;
   const kred_private_text *aliases;
   size_t alias_count;
-  kred_private_text reduction;
+  const kred_private_text *reductions;
+  size_t reduction_count;
   int64_t axis;
   /* 0 for none. */
   int64_t k;
   /* Null data for none. */
   kred_private_text weight;
+  int skip_nan;
+  kred_private_text accumulate;
 } kred_private_formula;
 
 /* This text, and any other that a function gives, lasts until the thread's next call. */
@@ -107,6 +110,10 @@ kred_private_code kred_private_derive(const kred_private_kernel *kernel, kred_pr
                                       kred_private_positions wrt, kred_private_positions outputs,
                                       const kred_private_poll *poll,
                                       kred_private_kernel **derivative);
+/* The kernel that takes ranges as one more argument. They are always in host memory. */
+kred_private_code kred_private_add_ranges(const kred_private_kernel *kernel,
+                                          const kred_private_poll *poll,
+                                          kred_private_kernel **restricted);
 void kred_private_release(kred_private_kernel *kernel);
 
 kred_private_text kred_private_get_source(const kred_private_kernel *kernel);

@@ -43,6 +43,12 @@ kred_private_code report(Status status, std::string &text, kred_private_text *gi
 std::string take(kred_private_text text) {
   return text.size == 0 ? "" : std::string(text.data, text.size);
 }
+std::vector<std::string> take(const kred_private_text *texts, size_t count) {
+  std::vector<std::string> copies;
+  for (kred_private_text text : llvm::ArrayRef(texts, count))
+    copies.push_back(take(text));
+  return copies;
+}
 std::string asUtf8(const std::string &text) {
   return json::isUTF8(text) ? text : json::fixUTF8(text);
 }
@@ -71,10 +77,14 @@ kred_private_text kred_private_get_error() { return {lastText.data(), lastText.s
 kred_private_code kred_private_from_formula(const kred_private_formula *formula,
                                             const kred_private_poll *poll,
                                             kred_private_kernel **kernel) {
-  FormulaKernel copy{take(formula->formula), {},         take(formula->reduction),
-                     formula->axis,          formula->k, {}};
-  for (kred_private_text alias : llvm::ArrayRef(formula->aliases, formula->alias_count))
-    copy.aliases.push_back(take(alias));
+  FormulaKernel copy{take(formula->formula),
+                     take(formula->aliases, formula->alias_count),
+                     take(formula->reductions, formula->reduction_count),
+                     formula->axis,
+                     formula->k,
+                     {},
+                     formula->skip_nan != 0,
+                     take(formula->accumulate)};
   if (formula->weight.data)
     copy.weight = take(formula->weight);
   std::unique_ptr<Kernel> created;
@@ -96,6 +106,13 @@ kred_private_code kred_private_derive(const kred_private_kernel *kernel, kred_pr
                                {outputs.positions, outputs.positions + outputs.count}};
   std::unique_ptr<Kernel> created;
   return wrap(unwrap(kernel).derive(std::move(options), {poll}, created), created, derivative);
+}
+
+kred_private_code kred_private_add_ranges(const kred_private_kernel *kernel,
+                                          const kred_private_poll *poll,
+                                          kred_private_kernel **restricted) {
+  std::unique_ptr<Kernel> created;
+  return wrap(unwrap(kernel).addRanges({poll}, created), created, restricted);
 }
 
 void kred_private_release(kred_private_kernel *kernel) {

@@ -186,6 +186,11 @@ Status kred::printStage(StringRef source, StringRef stage, const Variant &varian
   Compilation compilation(variant);
   if (Status status = compilation.lower(source, pipeline); status.failed())
     return status;
+  if (stage == "formula" || stage == "python") {
+    auto function = *compilation.getModule().getOps<func::FuncOp>().begin();
+    if (llvm::any_of(function.getOps<ReduceOp>(), [](ReduceOp op) { return op.findRanges(); }))
+      return badValue("a kernel with an argument for ranges prints only as IR");
+  }
   if (generates)
     return compilation.generate(
         stage == "llvm" ? CodeGenerator::Output::IR : CodeGenerator::Output::Assembly, text);

@@ -119,6 +119,8 @@ Status Executable::link(StringRef bytes) {
     stage.pack = find("pack");
     stage.init = find("init");
     stage.sweep = find("sweep");
+    stage.shortSweep = find("short_sweep");
+    stage.maskedSweep = find("masked_sweep");
     stage.merge = find("merge");
     stage.finish = find("finish");
   }

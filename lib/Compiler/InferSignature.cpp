@@ -74,11 +74,12 @@ void addOp(ReduceOp op, Axes &axes, Signature &signature) {
       return i;
     return role == Role::J ? j : Signature::kNoAxis;
   };
-  for (auto [number, input] : llvm::enumerate(op.getInputs()))
-    axes.assign(input, op.getRole(number) == Role::Whole ? axes.addRows(input)
-                                                         : getAxis(op.getRole(number)));
+  for (auto [number, input] : llvm::enumerate(op.getInputs())) {
+    Role role = op.getRole(number);
+    axes.assign(input, role == Role::Whole || isRanges(role) ? axes.addRows(input) : getAxis(role));
+  }
 
-  bool twoSided = isTwoSided(op), indexed = isIndexed(op);
+  bool twoSided = isTwoSided(op), isDense = !isIndexed(op) && !op.findRanges();
   for (const Reduction &reduction : op.getReductions()) {
     const ReducerInfo &info = reduction.reducer.getInfo();
     Role kept = getReadingRole(reduction.reducer.getKeep());
@@ -92,11 +93,12 @@ void addOp(ReduceOp op, Axes &axes, Signature &signature) {
     for (auto [number, input] : llvm::enumerate(op.getInputs()))
       if (op.getRole(number) == getOpposite(kept))
         widest = std::max(widest, getWidth(input));
-    signature.reductions.push_back(
-        {info.name.str(), getAxis(kept), getAxis(getOpposite(kept)),
-         info.takesK ? reduction.reducer.getK()
-                     : info.hasIndex && isForCaller(reduction.results.back()),
-         info.takesK, info.hasIndex, widest, !twoSided && !indexed, twoSided && !indexed});
+    signature.reductions.push_back({info.name.str(), getAxis(kept), getAxis(getOpposite(kept)),
+                                    info.takesK
+                                        ? reduction.reducer.getK()
+                                        : info.hasIndex && isForCaller(reduction.results.back()),
+                                    info.takesK, info.hasIndex, widest, !twoSided && isDense,
+                                    twoSided && isDense && canShareSweep(op)});
   }
 }
 
@@ -141,11 +143,13 @@ FailureOr<Signature> kred::inferSignature(func::FuncOp function) {
     reduction.rowAxis = axes.resolve(reduction.rowAxis);
     reduction.columnAxis = axes.resolve(reduction.columnAxis);
   }
-  for (BlockArgument argument : function.getArguments())
+  for (BlockArgument argument : function.getArguments()) {
+    Role role = getArgumentRole(argument);
     signature.arguments.push_back(
         {readName(function.getArgAttr(argument.getArgNumber(), kNameAttr)),
-         stringifyRole(getArgumentRole(argument)).str(), !holdsFloats(argument),
+         stringifyRole(isRanges(role) ? Role::Ranges : role).str(), !holdsFloats(argument),
          axes.find(argument), axes.getTrailing(argument).vec()});
+  }
   for (auto [number, result] : llvm::enumerate(results))
     signature.results.push_back({readName(function.getResultAttr(number, kNameAttr)),
                                  !holdsFloats(result), axes.find(result),

@@ -41,7 +41,7 @@ Status Kernel::derive(DifferentiateOptions options, Poller poller,
   return create(
       poller, kernel,
       [text = source, signature = signature, options = std::move(options)](Source &derived) {
-        Status status = differentiate(*text, options, derived);
+        Status status = transform(*text, createDifferentiate(options), derived);
         // With no residuals, the same text serves, and so does its machine code.
         if (!status.failed() && options.modeName == "forward" &&
             llvm::none_of(derived.signature.results,
@@ -49,6 +49,12 @@ Status Kernel::derive(DifferentiateOptions options, Poller poller,
           derived = {*text, signature};
         return status;
       });
+}
+
+Status Kernel::addRanges(Poller poller, std::unique_ptr<Kernel> &kernel) const {
+  return create(poller, kernel, [text = source](Source &restricted) {
+    return transform(*text, createAddRanges(), restricted);
+  });
 }
 
 Kernel::Kernel(std::string source, Signature signature)

@@ -28,6 +28,7 @@ void kred::buildOptimizePipeline(OpPassManager &passes, const Variant &variant) 
   function.addPass(createStripAnnotations());
   // Shared terms come first, since the patterns look for one value used twice.
   function.addPass(createCSEPass());
+  function.addPass(createSplitSweeps({/*forCpu=*/true}));
   function.addPass(createSimplify());
   if (variant.target->isGpu()) {
     function.addPass(createSplitSweeps());

@@ -101,13 +101,13 @@ Status kred::readIR(StringRef text, Source &source) {
   return status;
 }
 
-Status kred::differentiate(StringRef text, const DifferentiateOptions &options, Source &source) {
+Status kred::transform(StringRef text, std::unique_ptr<Pass> pass, Source &source) {
   SourceContext context;
   ErrorCapture errors(context);
   errors.addText("IR", text);
   OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(text, &context, "IR");
   PassManager passes(&context);
-  passes.addNestedPass<func::FuncOp>(createDifferentiate(options));
+  passes.addNestedPass<func::FuncOp>(std::move(pass));
   if (!module || failed(passes.run(*module)))
     return errors.asBadValue();
   return accept(std::move(module), errors, source);

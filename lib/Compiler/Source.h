@@ -6,10 +6,9 @@
 #include "kred/Formula/Formula.h"
 #include "kred/Runtime/Signature.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/Pass.h"
 
 namespace kred {
-
-struct DifferentiateOptions;
 
 struct Source {
   std::string text;
@@ -18,7 +17,8 @@ struct Source {
 
 Status readFormula(const FormulaKernel &formula, Source &source);
 Status readIR(llvm::StringRef text, Source &source);
-Status differentiate(llvm::StringRef text, const DifferentiateOptions &options, Source &source);
+/// The pass is one on the kernel's function, from source IR to source IR.
+Status transform(llvm::StringRef text, std::unique_ptr<mlir::Pass> pass, Source &source);
 
 /// The function must be a kernel that the back ends lower.
 mlir::FailureOr<Signature> inferSignature(mlir::func::FuncOp function);

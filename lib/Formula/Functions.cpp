@@ -3,6 +3,7 @@
 #include "Functions.h"
 
 #include "Parser.h"
+#include "Reductions.h"
 #include "kred/Formula/Formula.h"
 #include "llvm/Support/JSON.h"
 
@@ -111,6 +112,11 @@ std::string kred::describeLanguage() {
                                   {"takes_k", info.takesK},
                                   {"takes_weight", info.weighted},
                                   {"doc", info.doc}});
+  reductions.push_back(Object{{"name", kMean},
+                              {"kind", "mean"},
+                              {"takes_k", false},
+                              {"takes_weight", false},
+                              {"doc", "The sum over the number of terms; NaN for no terms."}});
   llvm::json::Value all =
       Object{{"functions", std::move(functions)}, {"reductions", std::move(reductions)}};
   return llvm::formatv("{0}", all);

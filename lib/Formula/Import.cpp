@@ -1,6 +1,7 @@
 // Wraps a parsed formula in a kred.reduce and a function.
 
 #include "Parser.h"
+#include "Reductions.h"
 #include "Variables.h"
 #include "kred/Dialect/Kred/Transforms/Passes.h"
 #include "kred/Formula/Formula.h"
@@ -10,42 +11,6 @@ using namespace kred;
 
 std::string kred::getAliasFile(size_t position) {
   return "aliases[" + std::to_string(position) + "]";
-}
-
-static const ReducerInfo *findReduction(const FormulaKernel &kernel, Location loc) {
-  StringRef name = kernel.reduction == "SoftMax" ? "SumSoftMaxWeight" : StringRef(kernel.reduction);
-  SetVector<StringRef> names;
-  for (const ReducerInfo &info : getReducerTable()) {
-    if (info.name.empty())
-      continue;
-    if (info.name == name && info.weighted == kernel.weight.has_value())
-      return &info;
-    names.insert(info.name);
-  }
-  if (names.contains(name))
-    emitError(loc) << "weight: the reduction " << name
-                   << (kernel.weight ? " takes none" : " needs one");
-  else
-    emitError(loc) << "reduction: unknown name '" << name.take_front(60) << "'; choose from "
-                   << names.getArrayRef();
-  return nullptr;
-}
-
-static ReducerAttr buildReducer(const FormulaKernel &kernel, Location loc) {
-  const ReducerInfo *info = findReduction(kernel, loc);
-  if (!info)
-    return {};
-  if (kernel.axis != 0 && kernel.axis != 1)
-    emitError(loc) << "axis: must be 0, to reduce i, or 1, to reduce j; not " << kernel.axis;
-  else if (info->takesK && (kernel.k < 1 || kernel.k > kMaxWidth))
-    emitError(loc) << "k: the reduction " << info->name << " needs a k from 1 to the limit of "
-                   << kMaxWidth;
-  else if (!info->takesK && kernel.k != 0)
-    emitError(loc) << "k: the reduction " << info->name << " takes none";
-  else
-    return ReducerAttr::get(loc.getContext(), info->kind, kernel.axis == 1 ? Keep::I : Keep::J,
-                            kernel.k);
-  return {};
 }
 
 /// Lexes the formula, then the weight, and declares all variables.
@@ -86,11 +51,11 @@ static ReduceOp startReduce(func::FuncOp function, const Variables &variables) {
   return op;
 }
 
-static void finishFunction(func::FuncOp function, ReduceOp op, const Variables &variables) {
+static void finishFunction(func::FuncOp function, ValueRange results, const Variables &variables) {
   auto builder = OpBuilder::atBlockEnd(&function.front());
-  func::ReturnOp::create(builder, function.getLoc(), op.getResults());
+  func::ReturnOp::create(builder, function.getLoc(), results);
   function.setType(
-      builder.getFunctionType(function.front().getArgumentTypes(), op.getResultTypes()));
+      builder.getFunctionType(function.front().getArgumentTypes(), results.getTypes()));
   SmallVector<DictionaryAttr> attributes;
   for (const Variable &variable : variables.inOrder()) {
     NamedAttribute name(kNameAttr, builder.getStringAttr(variable.name));
@@ -103,10 +68,10 @@ static void finishFunction(func::FuncOp function, ReduceOp op, const Variables &
 OwningOpRef<ModuleOp> kred::importFormula(const FormulaKernel &kernel, MLIRContext &context) {
   context.loadDialect<KredDialect, func::FuncDialect, math::MathDialect>();
   OpBuilder builder(&context);
-  ReducerAttr reducer = buildReducer(kernel, builder.getUnknownLoc());
+  std::optional<Reductions> reductions = Reductions::read(kernel, builder.getUnknownLoc());
   SmallVector<TokenStream> texts;
   Variables variables;
-  if (!reducer || failed(readTexts(kernel, builder, texts, variables)))
+  if (!reductions || failed(readTexts(kernel, builder, texts, variables)))
     return nullptr;
 
   Location loc = FileLineColLoc::get(&context, kFormulaFile, 1, 1);
@@ -126,16 +91,9 @@ OwningOpRef<ModuleOp> kred::importFormula(const FormulaKernel &kernel, MLIRConte
   for (TokenStream &tokens : texts)
     if (!terms.emplace_back(parseFormula(tokens, scope, inside)))
       return nullptr;
-  if (reducer.getInfo().exponential && getWidth(terms[0]) != 1) {
-    emitError(loc) << "the reduction " << kernel.reduction << " needs a formula of width 1, not "
-                   << getWidth(terms[0]);
+  std::optional<SmallVector<Value>> results = reductions->finish(op, terms);
+  if (!results)
     return nullptr;
-  }
-
-  op = op.finish(reducer, terms);
-  eraseDeadOps(op);
-  if (failed(verifyRules(op, /*isWritten=*/true)))
-    return nullptr;
-  finishFunction(function, op, variables);
+  finishFunction(function, *results, variables);
   return module;
 }

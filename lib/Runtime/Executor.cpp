@@ -83,7 +83,15 @@ private:
                        call.threads.count, shareBytes, pairBytes);
     stages.push_back({stage, std::move(inputs), views.getViews(stage.outputs), std::move(sides),
                       std::move(batch), list});
-    return {};
+    return stage.hasRanges() ? bindRanges(stages.back()) : Status();
+  }
+
+  Status bindRanges(BoundStage &bound) {
+    bound.sparse = std::make_unique<SparseWorkList>(bound.stage, bound.list,
+                                                    *bound.inputs[bound.stage.ranges]);
+    Status status = bound.sparse->build(bound.batch, progress);
+    bound.list.lowerCost(bound.sparse->cost);
+    return status;
   }
 
   bool holdsAssumptions(const BoundStage &bound) const {

@@ -46,6 +46,9 @@ Status checkWidth(const Signature &signature, size_t number, const Array &array)
                       : array.rank >= axes + hasRows && std::equal(trailing.begin(), trailing.end(),
                                                                    array.shape + array.rank - axes))
     return {};
+  if (argument.holdsRanges())
+    return badValue("ranges has shape " + describeShape(array.shape, array.rank) +
+                    ", but must be (..., blocks, 4)");
   std::string expected = hasRows ? "(..., rows" : "(...";
   for (int64_t size : trailing)
     expected += ", " + to_string(size);

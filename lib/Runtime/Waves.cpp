@@ -8,6 +8,14 @@ Status kred::runStage(const BoundStage &bound, const Threads &threads, Progress 
   Crew crew(bound, threads, progress);
   if (Status status = crew.allocate(workspace); status.failed())
     return status;
+  if (bound.sparse) {
+    crew.runWave(bound.sparse->size(), [&](Worker &worker, int64_t number) {
+      auto [item, task] = (*bound.sparse)[number];
+      worker.sweep(item, task, worker.getOwnState());
+      worker.finish({item, task.rows, {}}, worker.getOwnState());
+    });
+    return {};
+  }
   if (list.segments == 1) {
     crew.runWave(list.size(), [&](Worker &worker, int64_t number) {
       Task task = list[number];

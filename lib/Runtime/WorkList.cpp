@@ -57,7 +57,7 @@ DenseWorkList::DenseWorkList(const Stage &stage, int64_t items, int64_t rows, in
   // A segment must outweigh its merges, and they must be short enough to be interrupted.
   int64_t mergeCost =
       multiply(stage.mergeCost + 50, rowsInLanes ? stage.parts : stage.groupLanes());
-  if (threads > 1 && !hasSides && mergeCost <= kMostPerBlock)
+  if (threads > 1 && !hasSides && !stage.hasRanges() && mergeCost <= kMostPerBlock)
     segments = within(divideUp(threads * kFewestPerThread, items * rowBlocks),
                       std::min(steps, groupCost / (20 * mergeCost)));
   columnsPerTask = std::max<int64_t>(1, divideUp(steps, segments)) * columnsPerStep;
@@ -78,6 +78,11 @@ DenseWorkList::DenseWorkList(const Stage &stage, int64_t items, int64_t rows, in
   if (hasSides)
     columnsPerBlock = within(columns, columnsPerBlock);
   cost = static_cast<double>(items) * static_cast<double>(groups) * static_cast<double>(groupCost);
+}
+
+void DenseWorkList::lowerCost(double left) {
+  cost = left;
+  threads = static_cast<int>(std::clamp<double>(cost / kLeastPerThread, 1, threads));
 }
 
 Task DenseWorkList::operator[](int64_t number) const {

@@ -8,6 +8,8 @@
 namespace kred {
 
 struct Span {
+  int64_t end() const { return first + count; }
+
   int64_t first, count;
 };
 
@@ -23,14 +25,16 @@ struct Task {
 /// When rows are too few to occupy the threads, consecutive tasks share their rows and split the
 /// columns into segments. A second wave then merges their states, in order.
 ///
-/// A stage with side outputs has no segments. Its tasks each write, for one block, `shareBytes` for
-/// each column and `pairBytes` for each pair.
+/// A stage with ranges or side outputs has no segments. The tasks of the second kind each write,
+/// for one block, `shareBytes` for each column and `pairBytes` for each pair.
 struct DenseWorkList {
   DenseWorkList(const Stage &stage, int64_t items, int64_t rows, int64_t columns,
                 int availableThreads, int64_t shareBytes, int64_t pairBytes);
 
   int64_t size() const { return items * rowBlocks * segments; }
   Task operator[](int64_t number) const;
+  /// Ranges leave only so much of the work.
+  void lowerCost(double left);
 
   int64_t items, rows, columns;
   int threads = 1;

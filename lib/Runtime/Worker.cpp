@@ -7,7 +7,7 @@ using namespace kred;
 
 static int64_t countSweepBuffers(const Stage &stage) {
   return static_cast<int64_t>(stage.inputs.size() + 2 + stage.fields.size() +
-                              2 * stage.sideOutputs.size());
+                              2 * stage.sideOutputs.size() + stage.hasRanges());
 }
 
 /// The numbers of a sweep that describe its block.
@@ -40,10 +40,11 @@ Worker::Worker(const BoundStage &bound, char *memory, Progress &progress, bool i
     sweepNumbers[kBlockNumbers + input] = bound.inputs[input]->rows;
 }
 
-void **Worker::putFields(void **next, State state) const {
+void **Worker::putFields(void **next, State state, int64_t firstVector) const {
   for (const Stage::Field &field : stage.fields) {
-    *next++ = state.data;
-    state.data += state.capacity * stage.lanes * field.width * field.elementBytes;
+    int64_t vectorBytes = stage.lanes * field.width * field.elementBytes;
+    *next++ = state.data + firstVector * vectorBytes;
+    state.data += state.capacity * vectorBytes;
   }
   return next;
 }
@@ -68,11 +69,20 @@ void Worker::findInputs(const Task &task) {
     sweepBuffers[input] = bound.inputs[input]->getItem(task.item, bound.batch);
 }
 
-void Worker::callSweep(const Task &task, int64_t groups, int64_t firstColumn, int64_t steps) {
+void Worker::start(const Task &task, char *state) {
+  int64_t vectors = divideUp(task.rows.count, stage.groupLanes()) * stage.parts;
+  const int64_t packing[] = {task.rows.first, task.rows.count, vectors};
+  if (stage.pack)
+    stage.pack(sweepBuffers, packing);
+  init(taskState(state), vectors);
+}
+
+void Worker::callSweep(StageFunction function, const Task &task, int64_t groups,
+                       int64_t firstColumn, int64_t steps) {
   const int64_t block[kBlockNumbers] = {task.rows.first, groups, firstColumn, steps,
                                         task.rows.count};
   std::copy_n(block, kBlockNumbers, sweepNumbers);
-  stage.sweep(sweepBuffers, sweepNumbers);
+  function(sweepBuffers, sweepNumbers);
   // With no columns, there must still be something to report.
   report(groups * stage.parts * std::max<int64_t>(steps, 1) * stage.pairCost);
 }
@@ -92,16 +102,47 @@ void Worker::sweepBlock(const Task &task, Span columns, char *state, char *packe
                         void *const *sides, size_t sideCount) {
   findInputs(task);
   sweepBuffers[stage.inputs.size()] = packed;
-  int64_t groups = divideUp(task.rows.count, stage.groupLanes()), vectors = groups * stage.parts;
-  if (columns.first == task.columns.first) {
-    const int64_t packing[] = {task.rows.first, task.rows.count, vectors};
-    if (stage.pack)
-      stage.pack(sweepBuffers, packing);
-    init(taskState(state), vectors);
-  }
+  if (columns.first == task.columns.first)
+    start(task, state);
   std::copy_n(sides, sideCount,
               putFields(sweepBuffers + stage.inputs.size() + 2, taskState(state)));
-  callSweep(task, groups, columns.first, columns.count);
+  callSweep(stage.sweep, task, divideUp(task.rows.count, stage.groupLanes()), columns.first,
+            columns.count);
+}
+
+void Worker::sweep(int64_t item, const SparseTask &sparse, char *state) {
+  const Task task{item, sparse.rows, {}};
+  findInputs(task);
+  pointAtVector(state, 0);
+  start(task, state);
+  report(stage.pairCost);
+  int64_t vectors = countVectors(task), longest = bound.list.columnsPerBlock;
+  if (stage.maskedSweep && (sparse.bandCount > 1 || vectors < stage.parts - 1)) {
+    MaskedRuns runs(sparse, longest);
+    *pointAtVector(state, 0) = runs.getMasks();
+    for (Span run = runs.next(); run.count > 0 && !progress.isStopped(); run = runs.next())
+      callSweep(stage.maskedSweep, task, 1, run.first, run.count);
+    return;
+  }
+
+  auto sweepSpans = [&](StageFunction function, int64_t firstVector, int64_t groups) {
+    pointAtVector(state, firstVector);
+    const Span *spans = sparse.spans + sparse.bands->spans.first;
+    for (const Span *span = spans; groups > 0 && span < spans + sparse.bands->spans.count; ++span)
+      for (int64_t column = span->first; column < span->end() && !progress.isStopped();
+           column += longest)
+        callSweep(function, task, groups, column, std::min(longest, span->end() - column));
+  };
+  int64_t groups = divideUp(vectors, stage.parts);
+  int64_t whole = groups - std::min(groups, groups * stage.parts - vectors);
+  sweepSpans(stage.sweep, 0, whole);
+  sweepSpans(stage.shortSweep, whole * stage.parts, groups - whole);
+}
+
+void **Worker::pointAtVector(char *state, int64_t vector) {
+  void **packed = sweepBuffers + stage.inputs.size();
+  *packed = memory + layout.packed + vector * stage.lanes * stage.packedBytes;
+  return putFields(packed + 2, taskState(state), vector);
 }
 
 /// The columns that do not fill a group are swept apart, and the lanes past them never merged. So
@@ -127,7 +168,7 @@ void Worker::sweepIntoLanes(const Task &task, Span columns, State state) {
     const int64_t packing[] = {columns.first + done, count, steps * stage.parts};
     if (stage.pack)
       stage.pack(sweepBuffers, packing);
-    callSweep(task, task.rows.count, columns.first + done, steps);
+    callSweep(stage.sweep, task, task.rows.count, columns.first + done, steps);
   }
 
   State oneLane = taskState(memory + layout.oneLane);

@@ -4,9 +4,9 @@
 #define KRED_RUNTIME_WORKER_H
 
 #include "Progress.h"
-#include "View.h"
-#include "WorkList.h"
+#include "SparseWorkList.h"
 
+#include <memory>
 #include <thread>
 
 namespace kred {
@@ -17,6 +17,8 @@ struct BoundStage {
   std::vector<const View *> inputs, outputs, sideOutputs;
   std::vector<int64_t> batch;
   DenseWorkList list;
+  /// With ranges, it has the tasks, and `list` only their sizes.
+  std::unique_ptr<SparseWorkList> sparse = nullptr;
 
   /// The vectors of a task's state, which has rows in its lanes whatever the schedule.
   int64_t getStateVectors() const { return divideUp(list.rowsPerTask, stage.lanes); }
@@ -49,6 +51,7 @@ public:
   /// packs the rows. `sides` are the arrays of the side outputs.
   void sweepBlock(const Task &task, Span columns, char *state, char *packed, void *const *sides,
                   size_t sideCount);
+  void sweep(int64_t item, const SparseTask &task, char *state);
   void merge(const Task &task, char *state, char *other);
   void finish(const Task &task, char *state);
 
@@ -83,10 +86,16 @@ private:
 
   State taskState(char *data) const { return {data, bound.getStateVectors()}; }
   int64_t countVectors(const Task &task) const { return divideUp(task.rows.count, stage.lanes); }
-  void **putFields(void **next, State state) const;
+  void **putFields(void **next, State state, int64_t firstVector = 0) const;
+  /// Has the next sweeps start there in the state and in the packed rows. Returns the place after
+  /// them.
+  void **pointAtVector(char *state, int64_t vector);
   void init(State state, int64_t vectors);
   void findInputs(const Task &task);
-  void callSweep(const Task &task, int64_t groups, int64_t firstColumn, int64_t steps);
+  /// Packs the rows, and starts the state.
+  void start(const Task &task, char *state);
+  void callSweep(StageFunction function, const Task &task, int64_t groups, int64_t firstColumn,
+                 int64_t steps);
   void sweepColumns(const Task &task, State state);
   void sweepIntoLanes(const Task &task, Span columns, State state);
   void gatherLane(const Task &task, State from, int64_t lane, State to) const;

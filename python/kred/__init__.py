@@ -1,6 +1,6 @@
 """kred compiles kernel reductions, out[i] = Reduce_j F(x[i], y[j], p), and runs them in linear memory."""
 
-from . import _native, _progress
+from . import _native, _progress, ranges
 from ._conjugate_gradients import ConvergenceWarning
 from ._kernel import Kernel, compile, compile_mlir
 from ._lazy import LazyTensor, Pm, Vi, Vj
@@ -19,6 +19,7 @@ __all__ = [
     "compile_mlir",
     "custom_derivative",
     "get_num_threads",
+    "ranges",
     "set_num_threads",
     "solve",
     "stop_gradient",

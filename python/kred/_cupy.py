@@ -1,6 +1,6 @@
 """The CuPy adapter. The first CuPy array that kred meets imports it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import cupy
@@ -21,11 +21,20 @@ def call(routine: Routine, arguments: Sequence[Any], device: str | None = None) 
     )
     if device is not None:
         _devices.require(device, first, actual)
-    models = _arrays.normalise([_model(value, label) for label, value in labelled], routine.signature)
+    for position in routine.signature.ranges:
+        label, value = labelled[position]
+        labelled[position] = label, value.get() if isinstance(value, cupy.ndarray) else value
+    models = _arrays.normalise(
+        [
+            value if position in routine.signature.ranges else _model(value, label)
+            for position, (label, value) in enumerate(labelled)
+        ],
+        routine.signature,
+    )
     gpu = _devices.ordinal(actual)
     # CuPy's stream, allocator and kernels are those of its current device.
     with cupy.cuda.Device(gpu):
-        operands = [_convert(value, model) for value, model in zip(arguments, models, strict=True)]
+        operands = [_convert(value, model) for (_, value), model in zip(labelled, models, strict=True)]
         stream = cupy.cuda.get_current_stream().ptr
         results = routine.runner.enqueue([_describe(value) for value in operands], gpu, stream, _allocate)
     if results is NotImplemented:
@@ -37,6 +46,14 @@ def call(routine: Routine, arguments: Sequence[Any], device: str | None = None) 
 def operand(value: Any, name: str) -> Any:
     _arrays.array(_model(value, name), name)
     return value
+
+
+def to_numpy(value: Any, name: str) -> Any:
+    return value.get()
+
+
+def read_ranges(ranges: Any, convert: Callable[[Any], Any]) -> Any:
+    return convert(ranges)
 
 
 def common_dtype(values: Iterable[Any]) -> Any:

@@ -27,6 +27,12 @@ class Adapter(Protocol):
     def operand(self, value: Any, name: str) -> Any:
         """One of the framework's values as an array that kred can read, or an error that names it."""
 
+    def to_numpy(self, value: Any, name: str) -> Any:
+        """One of the framework's arrays in host memory, as NumPy's. No derivative follows it."""
+
+    def read_ranges(self, ranges: Any, convert: Callable[[Any], Any]) -> Any:
+        """The argument of `call` for these ranges. `convert` makes NumPy's blocks of any."""
+
     def common_dtype(self, values: Iterable[Any]) -> Any:
         """The dtype of the results for these operands."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,10 +12,11 @@ from numpy.typing import DTypeLike
 from . import _arrays, _checks, _devices, _frameworks, _routine
 from ._native import Program
 from ._routine import Routine
+from .ranges import _for_call
 
-_DECLARATIONS = {"i": "Vi", "j": "Vj", "param": "Pm", "whole": "Whole", "ij": "Vij"}
+_DECLARATIONS = {"i": "Vi", "j": "Vj", "param": "Pm", "whole": "Whole", "ij": "Vij", "ranges": "Ranges"}
 # The options of a call, which an argument may share its name with.
-_OPTIONS = {"out": "takes the result", "device": "says where to run"}
+_OPTIONS = {"out": "takes the result", "device": "says where to run", "ranges": "picks the pairs"}
 
 Wrt = str | int | Iterable[str | int]
 
@@ -37,15 +39,21 @@ class Kernel:
         results = self._signature.results
         self._gives_tuple = len(results) > 1 or results[0].like >= 0
 
-    def __call__(self, /, *arguments: Any, out: Any = None, device: Any = None, **named: Any) -> Any:
+    def __call__(
+        self, /, *arguments: Any, out: Any = None, device: Any = None, ranges: Any = None, **named: Any
+    ) -> Any:
         """Run on arguments given by position or by name; return an array, or a tuple of them.
 
         The arguments are NumPy arrays, torch tensors or CuPy arrays, and the results are of the same kind
         and on the same device. `out` is an array (a tuple, for several results) to fill and return. It may
         overlap the inputs. `device`, "cuda" or "cuda:N", has a GPU compute on arrays in host memory.
+        `ranges` lists the blocks of pairs that count, as `kred.ranges` describes.
         """
         if named:
             arguments = self._bind(arguments, named)
+        if ranges is not None:
+            blocks = self._read_ranges(ranges, self._bind(arguments, {}))
+            return _restricted(self._routine.text)(*arguments, blocks, out=out, device=device)
         if out is not None:
             return self._call_into(arguments, out, device)
         # The first array shows the way, since a tracer cannot follow a native call, even one that declines.
@@ -128,6 +136,11 @@ class Kernel:
             result = self._routine.runner.offload(operands, _devices.ordinal(place))
         return result if type(result) is tuple else (result,)
 
+    def _read_ranges(self, ranges: Any, arguments: tuple[Any, ...]) -> Any:
+        adapter = _frameworks.adapter_of(arguments)
+        convert = functools.partial(_for_call, axis=self._signature.reduced_axis)
+        return convert(ranges) if adapter is None else adapter.read_ranges(ranges, convert)
+
     def _positions(self, wrt: Wrt) -> tuple[int, ...]:
         signature = self._signature
         if not signature.float_results:
@@ -199,29 +212,37 @@ class Kernel:
 def compile(
     formula: str,
     aliases: Iterable[str],
-    reduction: str = "Sum",
+    reduction: str | Sequence[str] = "Sum",
     axis: int = 1,
     *,
     k: int | None = None,
     weight: str | None = None,
+    skip_nan: bool = False,
+    accumulate: str = "block",
 ) -> Kernel:
     """Make the kernel that reduces `formula` over j (`axis=1`) or over i (`axis=0`).
 
-    `aliases` declare the arguments, as in `["x=Vi(3)", "y=Vj(3)", "g=Pm(1)"]`. `k` is the number of
-    values that a k-min reduction keeps. `weight` is the second formula of `LogSumExp` and
-    `SumSoftMaxWeight`.
+    `aliases` declare the arguments, as in `["x=Vi(3)", "y=Vj(3)", "g=Pm(1)"]`. Several reductions
+    share one sweep, and give a tuple of all their results. `k` is the number of values that a k-min or a
+    k-max keeps. `weight` is the second formula of `LogSumExp` and `SumSoftMaxWeight`. With `skip_nan`,
+    the reductions that compare ignore NaN. `accumulate` is "block", "kahan" or "float64".
     """
     if isinstance(aliases, (str, bytes, set, frozenset, Mapping)) or not isinstance(aliases, Iterable):
         raise TypeError(
             f"aliases must be a list of strings such as 'x=Vi(3)', not {_checks.type_name(aliases)}"
         )
+    if not isinstance(skip_nan, (bool, np.bool_)):
+        raise TypeError(f"skip_nan must be True or False, not {_checks.type_name(skip_nan)}")
+    names = reduction if isinstance(reduction, (list, tuple)) else (reduction,)
     return _from_formula(
         _checks.text(formula, "formula"),
         tuple([_checks.text(alias, f"aliases[{position}]") for position, alias in enumerate(aliases)]),
-        _checks.text(reduction, "reduction"),
+        tuple([_checks.text(name, "reduction") for name in names]),
         _checks.integer(axis, "axis", 0, 1),
         0 if k is None else _checks.integer(k, "k", 1, _checks.MAX_WIDTH),
         None if weight is None else _checks.text(weight, "weight"),
+        bool(skip_nan),
+        _checks.text(accumulate, "accumulate"),
     )
 
 
@@ -240,10 +261,19 @@ def shorten(text: str, limit: int = 300) -> str:
 
 @_frameworks.cached
 def _from_formula(
-    formula: str, aliases: tuple[str, ...], reduction: str, axis: int, k: int, weight: str | None
+    formula: str,
+    aliases: tuple[str, ...],
+    reductions: tuple[str, ...],
+    axis: int,
+    k: int,
+    weight: str | None,
+    skip_nan: bool,
+    accumulate: str,
 ) -> Kernel:
-    program = Program.from_formula(formula, list(aliases), reduction, axis, k, weight)
-    summary = f": {reduction}{f'({k})' if k else ''} over {'ij'[axis]} of {shorten(formula)}"
+    program = Program.from_formula(
+        formula, list(aliases), list(reductions), axis, k, weight, skip_nan, accumulate
+    )
+    summary = f": {', '.join(reductions)}{f'({k})' if k else ''} over {'ij'[axis]} of {shorten(formula)}"
     if weight is not None:
         summary += f", weight {shorten(weight)}"
     return Kernel(Routine(program), " ".join(summary.split()))
@@ -252,6 +282,11 @@ def _from_formula(
 @_frameworks.cached
 def _from_ir(text: str) -> Kernel:
     return Kernel(_routine.from_text(text))
+
+
+@_frameworks.cached
+def _restricted(text: str) -> Kernel:
+    return Kernel(Routine(_routine.from_text(text).program.add_ranges()))
 
 
 @_frameworks.cached

@@ -22,9 +22,16 @@ class Program:
 
     @staticmethod
     def from_formula(
-        formula: str, aliases: list[str], reduction: str, axis: int, k: int, weight: str | None
+        formula: str,
+        aliases: list[str],
+        reductions: list[str],
+        axis: int,
+        k: int,
+        weight: str | None,
+        skip_nan: bool,
+        accumulate: str,
     ) -> Program:
-        """Parse and check a formula. `k` is 0 for a reduction that takes none."""
+        """Parse and check a formula. `k` is 0 if no reduction takes one."""
 
     @staticmethod
     def from_ir(text: str) -> Program:
@@ -39,7 +46,7 @@ class Program:
 
         An array's shape is (batch..., rows, *shape). `axis` numbers its rows among `axes`, or is -1
         if it has none; arrays of one axis have the same rows. A size of -1 is set by the arguments.
-        A role is "i", "j", "param", "whole" or "ij". An index is int64.
+        A role is "i", "j", "param", "whole", "ij" or "ranges". An index is int64.
 
         A result has the broadcast batch axes of all the arguments, unless `like` is an argument's
         position and not -1: it then has exactly that argument's shape, and is summed over the batch
@@ -59,6 +66,9 @@ class Program:
         Empty `outputs` mean all the float results. "forward" ignores both lists, and the last two
         modes are for the program that it gives. Residuals are differentiable like any result.
         """
+
+    def add_ranges(self) -> Program:
+        """The program that takes blocks of pairs as one more argument, which is always in host memory."""
 
     def ir(self, stage: str, dtype: str, target: str, schedule: str) -> str:
         """Text at the stage "kred", "optimized", "affine", "gpu", "llvm" or "asm"; or, for people to

@@ -42,6 +42,11 @@ class Signature:
             for position, name in enumerate(self.names)
         ]
         self.is_index = [slot.is_index for slot in self.arguments]
+        # The positions of arguments that stay in host memory, wherever the others are.
+        self.ranges = tuple([place for place, slot in enumerate(self.arguments) if slot.role == "ranges"])
+        first = self.results[0]
+        keeps_j = first.like < 0 and any(s.role == "j" and s.axis == first.axis for s in self.arguments)
+        self.reduced_axis = 0 if keeps_j else 1
         self.float_results = tuple([place for place, slot in enumerate(self.results) if not slot.is_index])
         self.saved_results = tuple([place for place, slot in enumerate(self.results) if slot.saved])
 

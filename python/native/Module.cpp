@@ -21,17 +21,26 @@ template <typename Create> Program createProgram(Create create) {
   return program;
 }
 
-Program fromFormula(const string &text, const std::vector<string> &aliases, const string &reduction,
-                    int64_t axis, int64_t k, const std::optional<string> &weight) {
-  std::vector<kred_private_text> texts(aliases.size());
-  std::transform(aliases.begin(), aliases.end(), texts.begin(), toText);
+std::vector<kred_private_text> toTexts(const std::vector<string> &strings) {
+  std::vector<kred_private_text> texts(strings.size());
+  std::transform(strings.begin(), strings.end(), texts.begin(), toText);
+  return texts;
+}
+
+Program fromFormula(const string &text, const std::vector<string> &aliases,
+                    const std::vector<string> &reductions, int64_t axis, int64_t k,
+                    const std::optional<string> &weight, bool skipNan, const string &accumulate) {
+  std::vector<kred_private_text> aliasTexts = toTexts(aliases), names = toTexts(reductions);
   const kred_private_formula formula{toText(text),
-                                     texts.data(),
-                                     texts.size(),
-                                     toText(reduction),
+                                     aliasTexts.data(),
+                                     aliasTexts.size(),
+                                     names.data(),
+                                     names.size(),
                                      axis,
                                      k,
-                                     weight ? toText(*weight) : kred_private_text{}};
+                                     weight ? toText(*weight) : kred_private_text{},
+                                     skipNan,
+                                     toText(accumulate)};
   return createProgram(
       [&](auto *poll, auto **kernel) { return kred_private_from_formula(&formula, poll, kernel); });
 }
@@ -46,6 +55,12 @@ Program derive(const Program &program, const string &mode, const std::vector<int
   return createProgram([&](auto *poll, auto **kernel) {
     return kred_private_derive(program.kernel.get(), toText(mode), {wrt.data(), wrt.size()},
                                {outputs.data(), outputs.size()}, poll, kernel);
+  });
+}
+
+Program addRanges(const Program &program) {
+  return createProgram([&](auto *poll, auto **kernel) {
+    return kred_private_add_ranges(program.kernel.get(), poll, kernel);
   });
 }
 
@@ -84,8 +99,8 @@ py::object runOnNumPy(const Program &program, py::handle arguments) {
 
 PYBIND11_MODULE(_native, module) {
   py::class_<Program>(module, "Program")
-      .def_static("from_formula", fromFormula, "formula"_a, "aliases"_a, "reduction"_a, "axis"_a,
-                  "k"_a, "weight"_a)
+      .def_static("from_formula", fromFormula, "formula"_a, "aliases"_a, "reductions"_a, "axis"_a,
+                  "k"_a, "weight"_a, "skip_nan"_a, "accumulate"_a)
       .def_static("from_ir", fromIR, "text"_a)
       .def("source",
            [](const Program &program) {
@@ -98,6 +113,7 @@ PYBIND11_MODULE(_native, module) {
       .def("ir", print, "stage"_a, "dtype"_a, "target"_a, "schedule"_a)
       .def("explain", explain, "dtype"_a)
       .def("derive", derive, "mode"_a, "wrt"_a, "outputs"_a)
+      .def("add_ranges", addRanges)
       .def("run", runOnNumPy)
       .def("run_on",
            [](const Program &program, const Exchange &library, py::handle arguments, int threads,

@@ -46,7 +46,10 @@ FormulaKernel describe(StringRef input, uint64_t choice) {
     return !info.name.empty() && info.weighted == kernel.weight.has_value();
   });
   const ReducerInfo &info = fitting[choice % fitting.size()];
-  kernel.reduction = info.name;
+  kernel.reductions = {info.name.str()};
+  if ((choice >> 9) % 4 == 0)
+    kernel.reductions.emplace_back("Mean");
+  kernel.accumulate = stringifyAccumulation(static_cast<Accumulation>((choice >> 11) % 3));
   kernel.k = info.takesK ? 3 : 0;
   kernel.axis = static_cast<int64_t>(choice >> 8 & 1);
   return kernel;
@@ -86,6 +89,8 @@ void check(StringRef input) {
     require(!print(*OwningOpRef<ModuleOp>(module->clone())).empty(), "nothing was printed");
 
   passes.clear();
+  if ((choice >> 34) % 4 == 0)
+    passes.addNestedPass<func::FuncOp>(createAddRanges());
   const Variant chosen = {&getTargets()[(choice >> 24) % kTargetCount],
                           (choice >> 32 & 1) != 0 ? 4 : 8,
                           (choice >> 33 & 1) != 0 ? Schedule::Rows : Schedule::Columns};

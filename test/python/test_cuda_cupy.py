@@ -5,6 +5,7 @@ import pytest
 
 import kred
 from cuda_support import import_cupy, require_two_gpus
+from sparse_support import mask_of, patterns
 from support import assert_close, assert_same, clouds, dense_gaussian, dense_sqdist, gaussian
 
 pytestmark = pytest.mark.gpu
@@ -125,6 +126,22 @@ def test_capture_and_replay(cp, m, n, g):
                 array[...] = cp.asarray(values)
             graph.launch()
             assert_close(result.get(), dense_gaussian(*changed, 2))
+
+
+@pytest.mark.parametrize("points", [20, 400])
+def test_ranges_on_either_side_and_in_a_capture(cp, points):
+    x, y, b = clouds(points, points)
+    blocks = patterns(points, points)[3]
+    want = np.exp(-2 * dense_sqdist(x, y)) * mask_of(blocks, points, points) @ b
+    with cp.cuda.Stream(non_blocking=True) as stream:
+        arrays = [*map(cp.asarray, (x, y, b))]
+        assert_close(gaussian()(*arrays, 2, ranges=cp.asarray(blocks)).get(), want)
+        stream.begin_capture()
+        result = gaussian()(*arrays, 2, ranges=blocks)
+        graph = stream.end_capture()
+        blocks[:] = 0
+        graph.launch()
+        assert_close(result.get(), want)
 
 
 def test_a_first_call_cannot_be_captured(cp):

@@ -67,6 +67,16 @@ def test_indices():
     assert_as_on_cpu(nearest, requires_grad=True)
 
 
+def test_ranges_on_the_host_or_the_device():
+    def sparse(x, y, b, g):
+        blocks = torch.tensor([[0, 30, 5, 20], [25, 40, 20, 50]])
+        return sum(
+            gaussian()(x, y, b, g, ranges=own) for own in (blocks, blocks.to(x.device), blocks.numpy())
+        )
+
+    assert_as_on_cpu(with_gradients(sparse), requires_grad=True)
+
+
 def test_second_order():
     def twice(x, y, b, g):
         (gradient,) = torch.autograd.grad(by_kernel(x, y, b, g).sum(), x, create_graph=True)

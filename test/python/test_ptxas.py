@@ -87,7 +87,7 @@ def functions_side_by_side(names, gradients):
 def reducer_samples():
     for row in LANGUAGE["reductions"]:
         name = row["name"]
-        options = {"k": 5} if "KMin" in name else {"weight": "b"} if name == "SumSoftMaxWeight" else {}
+        options = {"k": 5} if row["takes_k"] else {"weight": "b"} if name == "SumSoftMaxWeight" else {}
         make = functools.partial(job, "g * SqDist(x, y)", columns=2, reduction=name, **options)
         yield name, make()
         if not name.startswith("Arg"):

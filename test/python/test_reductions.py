@@ -1,7 +1,6 @@
 """Ties, NaN, inf and emptiness in every reduction."""
 
 import functools
-import re
 
 import numpy as np
 import pytest
@@ -11,14 +10,19 @@ import twins
 from support import assert_close, assert_same, clouds, dense_sqdist
 
 ORDERING = ["Min", "Max", "ArgMin", "ArgMax", "Min_ArgMin", "Max_ArgMax", "KMin", "ArgKMin", "KMin_ArgKMin"]
+ORDERING += ["KMax_ArgKMax"]
 K = 3
 inf, nan = np.inf, np.nan
 
 
-def kernel_of(reduction, weight=None, weight_width=1):
+def kernel_of(reduction, weight=None, weight_width=1, **options):
     """Reduces the terms f[batch, j], once for each row of x, which is zero."""
     aliases = ["x=Vi(1)", "f=Vj(1)", *[f"g=Vj({weight_width})"] * bool(weight)]
-    return kred.compile("x + f", aliases, reduction, k=K if "KMin" in reduction else None, weight=weight)
+    return kred.compile("x + f", aliases, reduction, k=k_of(reduction), weight=weight, **options)
+
+
+def k_of(reduction):
+    return K if "KM" in reduction else None
 
 
 def run(kernel, f, *weights, rows=2):
@@ -62,8 +66,7 @@ def test_ordering_of_ties_nan_and_inf(reduction, dtype, target, schedule):
 
 @functools.cache
 def ordered_inputs(reduction, dtype):
-    k = K if "KMin" in reduction else None
-    return [(f, threads, twins.reduce(reduction, f, k=k)) for f, threads in each_input(dtype)]
+    return [(f, threads, twins.reduce(reduction, f, k=k_of(reduction))) for f, threads in each_input(dtype)]
 
 
 @pytest.mark.parametrize("reduction", ["Sum", "Prod", "LogSumExp"])
@@ -122,7 +125,15 @@ def test_softmax_is_another_name_for_sumsoftmaxweight():
 
 @pytest.mark.parametrize(
     ("reduction", "identity"),
-    [("Sum", 0), ("Prod", 1), ("Min", inf), ("Max", -inf), ("LogSumExp", -inf), ("SumSoftMaxWeight", nan)],
+    [
+        ("Sum", 0),
+        ("Prod", 1),
+        ("Min", inf),
+        ("Max", -inf),
+        ("LogSumExp", -inf),
+        ("SumSoftMaxWeight", nan),
+        ("Mean", nan),
+    ],
 )
 def test_no_terms_give_the_identity(reduction, identity, dtype):
     empty = np.zeros((1, 0, 1), dtype)
@@ -131,7 +142,7 @@ def test_no_terms_give_the_identity(reduction, identity, dtype):
     assert_same(got, np.full((1, 1), identity, dtype))
 
 
-@pytest.mark.parametrize("reduction", [name for name in ORDERING if "Arg" in name or "KMin" in name])
+@pytest.mark.parametrize("reduction", [name for name in ORDERING if "Arg" in name or k_of(name)])
 def test_no_terms_have_no_index(reduction):
     with pytest.raises(ValueError, match=r"\b0\b|empty|no (points|terms|rows)"):
         kernel_of(reduction)(np.zeros((2, 1)), np.zeros((0, 1)))
@@ -151,11 +162,10 @@ def test_large_k_up_to_a_full_sort(k, schedule):
     assert_same(values, np.sort(dense_sqdist(x, y))[:, :k])
 
 
-@pytest.mark.parametrize("reduction", ["Min_ArgMin", "Max_ArgMax", "KMin_ArgKMin"])
-def test_skip_nan_in_ir(reduction, dtype, schedule):
-    source = kernel_of(reduction).ir(dtype=np.float64)
-    kernel = kred.compile_mlir(re.sub(r"(#kred\.reducer<[^>]*)>", r"\1, skip_nan>", source))
-    sign, slots = -1 if reduction == "Max_ArgMax" else 1, K if "KMin" in reduction else 1
+@pytest.mark.parametrize("reduction", ["Min_ArgMin", "Max_ArgMax", "KMin_ArgKMin", "KMax_ArgKMax"])
+def test_skip_nan(reduction, dtype, schedule):
+    kernel = kernel_of(reduction, skip_nan=True)
+    sign, slots = -1 if "Max" in reduction else 1, k_of(reduction) or 1
     for count in 3, 70, 1100:
         f = awkward_terms(count, dtype)
         f = f[~(f == sign * inf).any(axis=(1, 2))]
@@ -164,3 +174,46 @@ def test_skip_nan_in_ir(reduction, dtype, schedule):
         values, indices = run(kernel, f)
         assert_same(values, np.where(np.isnan(best), dtype(sign * inf), best))
         assert_same(indices, np.where(np.isnan(best), -1, order))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_several_reductions_share_one_sweep(axis, setting):
+    names = ["Mean", "Max_ArgMax", "KMin", "SumSoftMaxWeight", "Sum"]
+    kernel = kred.compile("-SqDist(x, y)", ["x=Vi(3)", "y=Vj(3)"], names, axis, k=2, weight="x * y")
+    assert kernel.ir("optimized").count("kred.sqdist") == 1
+    x, y, _ = clouds(70, 90)
+    f, weight = (a.swapaxes(0, 1 - axis) for a in (-dense_sqdist(x, y)[..., None], x[:, None] * y))
+    options = {"KMin": {"k": 2}, "SumSoftMaxWeight": {"weight": weight}}
+    wants = [want for name in names for want in twins.reduce(name, f, **options.get(name, {}))]
+    for got, want in zip(kernel(x, y), wants, strict=True):
+        assert_close(got, want) if got.dtype == float else assert_same(got, want)
+
+
+def test_several_reductions_have_the_sum_of_their_gradients():
+    x, y, _ = clouds(20, 30)
+    names, cotangents = ["Mean", "Min", "LogSumExp"], clouds(20, 20, width=1)
+
+    def gradients(reduction, *given):
+        return kred.compile("SqDist(x, y)", ["x=Vi(3)", "y=Vj(3)"], reduction).vjp(["x", "y"])(x, y, *given)
+
+    apart = [gradients(name, cotangent) for name, cotangent in zip(names, cotangents, strict=True)]
+    for got, *parts in zip(gradients(names, *cotangents), *apart, strict=True):
+        assert_close(got, sum(parts))
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "words"),
+    [
+        ({"reduction": []}, ValueError, "reduction: give from 1"),
+        ({"reduction": ["Sum", "Median"]}, ValueError, "unknown name 'Median'"),
+        ({"reduction": ["Sum", 3]}, TypeError, "reduction must be a string"),
+        ({"reduction": ["Sum", "KMax"]}, ValueError, "k: the reduction KMax needs"),
+        ({"reduction": ["Sum", "Mean"], "k": 2}, ValueError, "k: the reduction Sum takes none"),
+        ({"reduction": ["Mean", "SoftMax"]}, ValueError, "weight: .* needs one"),
+        ({"skip_nan": "no"}, TypeError, "skip_nan must be True or False"),
+        ({"accumulate": "double"}, ValueError, "accumulate: must be 'block', 'kahan' or 'float64'"),
+    ],
+)
+def test_bad_options_are_refused(options, error, words):
+    with pytest.raises(error, match=words):
+        kred.compile("x * y", ["x=Vi(1)", "y=Vj(1)"], **options)

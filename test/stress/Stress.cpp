@@ -4,6 +4,7 @@
 #include "kred-c/Private.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -89,11 +90,36 @@ Kernel compile(const Case &test) {
   std::string x = "x=Vi(" + std::to_string(test.width) + ")",
               y = "y=Vj(" + std::to_string(test.width) + ")";
   const kred_private_text aliases[] = {text(x), text(y)};
-  const kred_private_formula formula{
-      text("SqDist(x, y) + Sum(x) + Sum(y)"), aliases, 2, text(test.reduction), 1, test.k, {}};
+  const kred_private_text reduction = text(test.reduction);
+  const kred_private_formula formula{text("SqDist(x, y) + Sum(x) + Sum(y)"),
+                                     aliases,
+                                     2,
+                                     &reduction,
+                                     1,
+                                     1,
+                                     test.k,
+                                     {},
+                                     0,
+                                     text("block")};
   kred_private_kernel *kernel = nullptr;
   require(kred_private_from_formula(&formula, nullptr, &kernel) == KRED_PRIVATE_OK, "compile");
   return {kernel, kred_private_release};
+}
+
+std::vector<double> computeTerms(const Points &x, const Points &y, int64_t item, int64_t row) {
+  std::vector<double> terms(y.shape[1]);
+  for (int64_t column = 0; column < y.shape[1]; ++column) {
+    for (int64_t feature = 0; feature < y.shape[2]; ++feature) {
+      double a = x.at(item, row, feature), b = y.at(item, column, feature);
+      terms[column] += (a - b) * (a - b) + a + b;
+    }
+  }
+  return terms;
+}
+
+void checkValue(const Case &test, const std::vector<double> &terms, double got) {
+  double expected = test.reduce(terms);
+  require(std::abs(got - expected) <= 1e-5 * std::max(1.0, expected), test.reduction);
 }
 
 void checkOneCall(const Case &test, const Kernel &kernel, std::mt19937 &random) {
@@ -112,16 +138,8 @@ void checkOneCall(const Case &test, const Kernel &kernel, std::mt19937 &random) 
 
   for (int64_t row : {int64_t{0}, upTo(rows) - 1, rows - 1}) {
     int64_t item = upTo(items) - 1;
-    std::vector<double> terms(columns);
-    for (int64_t column = 0; column < columns; ++column) {
-      for (int64_t feature = 0; feature < test.width; ++feature) {
-        double a = x.at(item, row, feature), b = y.at(item, column, feature);
-        terms[column] += (a - b) * (a - b) + a + b;
-      }
-    }
-    double expected = test.reduce(terms),
-           got = static_cast<float *>(values.data)[(item * rows + row) * perRow];
-    require(std::abs(got - expected) <= 1e-5 * std::max(1.0, expected), test.reduction);
+    checkValue(test, computeTerms(x, y, item, row),
+               static_cast<float *>(values.data)[(item * rows + row) * perRow]);
   }
 }
 
@@ -158,6 +176,37 @@ void checkGradients(const Case &test, const Kernel &kernel, std::mt19937 &random
                               static_cast<float *>(results[side]) + sizes[side], total);
     require(std::abs(total / (2 * terms * static_cast<double>(test.width)) - 1) <= 1e-4,
             test.reduction);
+  }
+}
+
+/// Bands of rows, low and tall, each against one run of columns.
+void checkRanges(const Case &test, const Kernel &kernel, std::mt19937 &random) {
+  auto upTo = [&](int64_t most) { return std::uniform_int_distribution<int64_t>(1, most)(random); };
+  kred_private_kernel *restricted = nullptr;
+  require(kred_private_add_ranges(kernel.get(), nullptr, &restricted) == KRED_PRIVATE_OK, "ranges");
+  const Kernel sparse(restricted, kred_private_release);
+  for (int repeat = 0; repeat < 8; ++repeat) {
+    int64_t rows = upTo(900), columns = test.k + upTo(1500), perRow = std::max<int64_t>(test.k, 1);
+    std::vector<std::array<int64_t, 4>> blocks;
+    for (int64_t row = 0; row < rows; row = blocks.back()[1]) {
+      int64_t end = upTo(2) == 1 ? columns : upTo(columns);
+      blocks.push_back(
+          {row, std::min(rows, row + upTo(upTo(8) == 1 ? 300 : 6)), upTo(end) - 1, end});
+    }
+    Points x(1, rows, test.width, random), y(1, columns, test.width, random);
+    const int64_t shape[] = {static_cast<int64_t>(blocks.size()), 4}, strides[] = {32, 8};
+    const kred_private_array arguments[] = {
+        x.array(), y.array(), {blocks.data(), 2, shape, strides, 1, 0}};
+    Guarded values(rows * perRow * 4, true), indices(rows * perRow * 8, true);
+    void *const results[] = {values.data, indices.data};
+    require(kred_private_run(sparse.get(), 4, arguments, 3, results, nullptr, nullptr) ==
+                KRED_PRIVATE_OK,
+            "sparse run");
+    for (auto [row, rowsEnd, first, end] : blocks) {
+      std::vector<double> terms = computeTerms(x, y, 0, row);
+      checkValue(test, {terms.begin() + first, terms.begin() + end},
+                 static_cast<float *>(values.data)[row * perRow]);
+    }
   }
 }
 
@@ -205,6 +254,7 @@ int main() {
         other.join();
         std::mt19937 random(seed++);
         checkGradients(test, kernel, random);
+        checkRanges(test, kernel, random);
       }
       checkInterruption(compile(cases[0]), seed);
     }

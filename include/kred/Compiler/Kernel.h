@@ -33,6 +33,8 @@ public:
   const Signature &getSignature() const { return signature; }
 
   Status derive(DifferentiateOptions options, Poller poller, std::unique_ptr<Kernel> &kernel) const;
+  /// The same kernel, with ranges as a last argument.
+  Status addRanges(Poller poller, std::unique_ptr<Kernel> &kernel) const;
   Status run(int floatBytes, const Array *arguments, size_t count, void *const *results,
              Threads threads, Poller poller) const;
   Status runOnDevice(int floatBytes, const Array *arguments, size_t count, void *const *results,

@@ -25,12 +25,15 @@ struct FormulaKernel {
   std::string formula;
   /// Such as "x = Vi(3)".
   std::vector<std::string> aliases;
-  std::string reduction = "Sum";
+  /// They share one sweep.
+  std::vector<std::string> reductions = {"Sum"};
   /// 1 reduces j and 0 reduces i.
   int64_t axis = 1;
-  /// 0 for a reduction that takes none.
+  /// 0 if no reduction takes one.
   int64_t k = 0;
   std::optional<std::string> weight;
+  bool skipNan = false;
+  std::string accumulate = "block";
 };
 
 /// Returns null after an error diagnostic. The deepest formulas take a few megabytes of stack.

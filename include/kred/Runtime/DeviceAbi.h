@@ -23,14 +23,22 @@ constexpr int64_t kMostParameterWords = 500;
 /// "sweep" writes the results if there is one split, and otherwise leaves each task's state in the
 /// fields. "merge" then has a task for each block of rows.
 ///
-/// Both take these words, then the addresses of the scratch memory and of each field, then for each
-/// input, output and side output its array and its number of rows.
+/// Both take these words, then the addresses of the scratch memory, of each field and, with ranges,
+/// of the work list; then for each input, output and side output its array and its number of rows.
 struct StageWords {
   int64_t firstTask, rows, columns, rowBlocks, splits, columnsPerSplit;
   /// The length of the second batch axis.
   int64_t innerItems;
   /// A stage that scatters is swept twice: 0 measures the terms, and 1 adds them.
   int64_t phase;
+};
+
+/// A stage with ranges has one split, and reads its tasks from a work list: one of these for each,
+/// and after them the spans of columns, each a first column and a count.
+struct ListedTask {
+  int64_t item, firstRow, rowsEnd;
+  /// In words, from the start of the list.
+  int64_t firstSpan, spansEnd;
 };
 
 /// A scatter adds integers, whose sum does not depend on the order. For each element of the result

@@ -95,6 +95,10 @@ struct Stage {
   /// On a GPU: the size of a block, and whether it needs the fields even with one split.
   int64_t threads = 0;
   int64_t stateInMemory = 0;
+  /// If not negative, the input that lists the blocks of pairs to sweep; and whether each of those
+  /// gives its columns first.
+  int64_t ranges = -1;
+  int64_t swapsRanges = 0;
 
   // A function that would do nothing is null.
   /// (inputs..., packed; first, count, vectors). Lanes past `count` repeat the last row.
@@ -105,12 +109,19 @@ struct Stage {
   /// steps, rows, the rows of each input...). A step is one column in the rows schedule, and a
   /// group of them in the other. One state must see its columns in rising order.
   StageFunction sweep = nullptr;
+  /// With ranges: the same for groups of one vector less, so that few lanes are padding.
+  StageFunction shortSweep = nullptr;
+  /// With ranges, for some reducers: the same for one group of `maskedParts()` vectors. In place of
+  /// side outputs it takes a word for each step, whose bits are the lanes that count.
+  StageFunction maskedSweep = nullptr;
   /// (fields..., other fields...; vectors). The result does not depend on which holds lower
   /// columns.
   StageFunction merge = nullptr;
   /// (fields..., outputs...; first row, rows), with rows in the lanes.
   StageFunction finish = nullptr;
 
+  bool hasRanges() const { return ranges >= 0; }
+  int64_t maskedParts() const { return (parts + 1) / 2; }
   int64_t groupLanes() const { return lanes * parts; }
   int64_t laneStateBytes() const {
     int64_t bytes = 0;

@@ -26,6 +26,8 @@ struct Signature {
     int64_t axis;
     /// The width, or k and the width.
     std::vector<int64_t> trailing;
+
+    bool holdsRanges() const { return role == "ranges"; }
   };
   struct Result {
     std::string name;

@@ -3,6 +3,7 @@
 #include "StageFunctions.h"
 
 #include "kred/Conversion/Passes.h"
+#include "kred/Dialect/Kred/Transforms/Passes.h"
 #include "kred/Runtime/Settings.h"
 
 namespace kred {
@@ -32,6 +33,10 @@ struct ConvertKredToAffinePass : kred::impl::ConvertKredToAffineBase<ConvertKred
     Schedule schedule = Schedule::Rows;
     if (Status status = parseSchedule(scheduleName.getValue(), schedule); status.failed())
       return emitError(module.getLoc(), status.message);
+    for (auto function : module.getOps<func::FuncOp>())
+      for (ReduceOp op : function.getOps<ReduceOp>())
+        if (isTwoSided(op) && !canShareSweep(op))
+          return op.emitOpError() << "keeps both sides; run kred-split-sweeps first";
     return lowerStages(module, [&](ReduceOp op, size_t number) -> StageOp {
       if (transposed && isTwoSided(op) && !isIndexed(op))
         op.swapSides();

@@ -4,6 +4,7 @@
 
 #include "kred/Conversion/Passes.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace kred;
@@ -105,7 +106,7 @@ void emitFinish(Emitter &emitter, const Tiling &tiling, ValueRange buffers,
 
 } // namespace
 
-void kred::emitStageFunctions(OpBuilder &builder, const Tiling &tiling, size_t stage) {
+void kred::emitStageFunctions(OpBuilder &builder, Tiling &tiling, size_t stage) {
   ReduceOp op = tiling.op;
   using Types = SmallVector<Type>;
   auto define = [&](const char *name, ArrayRef<Types> groups, size_t numbers, auto emit) {
@@ -135,8 +136,21 @@ void kred::emitStageFunctions(OpBuilder &builder, const Tiling &tiling, size_t s
   for (const Reduction &reduction : tiling.sideReductions)
     for (Value term : reduction.terms)
       sideOutputs.push_back(getElementTypeOrSelf(term));
-  define("sweep", {inputs, floats, floats, fields, sideOutputs},
-         5 + (op.findInput(Role::Whole) ? inputs.size() : 0), emitSweep);
+  // The state and the packed operands are laid out by vector, so any number of parts can share
+  // them.
+  auto defineSweep = [&](const char *name, int64_t parts, const Types &last, bool isMasked) {
+    llvm::SaveAndRestore narrowed(tiling.stage.parts, parts);
+    define(name, {inputs, floats, floats, fields, last},
+           5 + (op.findInput(Role::Whole) ? inputs.size() : 0),
+           [&](auto &&...arguments) { emitSweep(arguments..., isMasked); });
+  };
+  defineSweep("sweep", tiling.stage.parts, sideOutputs, /*isMasked=*/false);
+  if (op.findRanges() && tiling.stage.parts > 1)
+    defineSweep("short_sweep", tiling.stage.parts - 1, {}, /*isMasked=*/false);
+  if (op.findRanges() &&
+      llvm::all_of(tiling.reducers, [](const auto &reducer) { return reducer->getNeutralTerm(); }))
+    defineSweep("masked_sweep", tiling.stage.maskedParts(), {builder.getI64Type()},
+                /*isMasked=*/true);
   if (!fields.empty())
     define("finish", {fields, outputs}, 2, emitFinish);
   if (!tiling.packed.empty())
@@ -144,6 +158,6 @@ void kred::emitStageFunctions(OpBuilder &builder, const Tiling &tiling, size_t s
   if (fields.empty() || tiling.isMap())
     return;
   define("init", {fields}, 1, emitInit);
-  if (sideOutputs.empty())
+  if (sideOutputs.empty() && !op.findRanges())
     define("merge", {fields, fields}, 1, emitMerge);
 }

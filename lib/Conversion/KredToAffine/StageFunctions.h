@@ -8,11 +8,11 @@
 namespace kred {
 
 /// Appends them to the builder's block, leaving out those that would do nothing.
-void emitStageFunctions(mlir::OpBuilder &builder, const Tiling &tiling, size_t stage);
+void emitStageFunctions(mlir::OpBuilder &builder, Tiling &tiling, size_t stage);
 
-/// The body of `sweep`.
+/// The body of a sweep.
 void emitSweep(Emitter &emitter, const Tiling &tiling, mlir::ValueRange buffers,
-               llvm::ArrayRef<Index> numbers);
+               llvm::ArrayRef<Index> numbers, bool isMasked);
 
 } // namespace kred
 

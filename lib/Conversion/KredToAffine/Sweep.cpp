@@ -37,8 +37,8 @@ static void storePairs(Emitter &emitter, const Tiling &tiling, const SweepArgume
 }
 
 void kred::emitSweep(Emitter &emitter, const Tiling &tiling, ValueRange buffers,
-                     ArrayRef<Index> numbers) {
-  SweepArguments arguments(tiling, buffers, numbers);
+                     ArrayRef<Index> numbers, bool isMasked) {
+  SweepArguments arguments(tiling, buffers, numbers, isMasked);
   Range tiles(0, arguments.steps, tiling.stage.tile);
   auto sweepTile = [&](const Index &group, const Index &firstStep,
                        function_ref<void(SweepTile &)> reduce) {
@@ -63,6 +63,7 @@ void kred::emitSweep(Emitter &emitter, const Tiling &tiling, ValueRange buffers,
     for (auto [reducer, state, reduction] :
          llvm::zip_equal(tiling.reducers, tile.getStates(), tiling.rowReductions)) {
       tile.setTerms(reduction.terms);
+      tile.neutral = reducer->getNeutralTerm().value_or(0);
       reducer->step(emitter, tile, state);
     }
   };

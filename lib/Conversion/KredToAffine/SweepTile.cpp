@@ -7,13 +7,15 @@
 using namespace mlir;
 using namespace kred;
 
-SweepArguments::SweepArguments(const Tiling &tiling, ValueRange buffers, ArrayRef<Index> numbers)
+SweepArguments::SweepArguments(const Tiling &tiling, ValueRange buffers, ArrayRef<Index> numbers,
+                               bool isMasked)
     : inputs(buffers.take_front(tiling.op->getNumOperands())), packed(buffers[inputs.size()]),
       scratch(buffers[inputs.size() + 1]),
       fields(buffers.slice(inputs.size() + 2, tiling.fields.size())),
-      sideOutputs(buffers.drop_front(inputs.size() + 2 + fields.size())), firstRow(numbers[0]),
-      groups(numbers[1]), firstColumn(numbers[2]), steps(tiling.isMap() ? Index(1) : numbers[3]),
-      rows(numbers[4]), inputRows(numbers.drop_front(5)) {}
+      sideOutputs(buffers.drop_front(inputs.size() + 2 + fields.size()).drop_back(isMasked)),
+      masks(isMasked ? buffers.back() : Value()), firstRow(numbers[0]), groups(numbers[1]),
+      firstColumn(numbers[2]), steps(tiling.isMap() ? Index(1) : numbers[3]), rows(numbers[4]),
+      inputRows(numbers.drop_front(5)) {}
 
 SweepTile::SweepTile(Emitter &emitter, const Tiling &tiling, const SweepArguments &arguments,
                      Index group, Index firstStep)
@@ -45,6 +47,21 @@ Pack SweepTile::getColumns(const Pack &numbers, const Index &firstPart) {
   Index first = arguments.firstColumn + firstStep * stage.groupLanes() + firstPart * stage.lanes;
   return numbers * stage.groupLanes() + countLanes(type, numbers.size()) +
          splatIndex(emitter, first, type);
+}
+
+Pack SweepTile::filter(const Pack &term, const Index &step) {
+  if (!arguments.masks)
+    return term;
+  Builder &builder = emitter.builder;
+  Pack bits(emitter, emitLoad(emitter, VectorType::get(1, builder.getI64Type()), arguments.masks,
+                              firstStep + step));
+  Pack counts = bits.generate(stage.parts, [&](size_t part) {
+    Pack own = (bits >> static_cast<int>(part * stage.lanes))
+                   .cast<arith::TruncIOp>(builder.getIntegerType(stage.lanes));
+    return emitter.create<vector::BitCastOp>(VectorType::get(stage.lanes, builder.getI1Type()),
+                                             own[0]);
+  });
+  return select(counts, term, neutral);
 }
 
 Packs SweepTile::emitSteps(const Packs &initial, StepBody body) {

@@ -10,11 +10,14 @@ namespace kred {
 
 /// The arguments of `sweep`, by name.
 struct SweepArguments {
-  SweepArguments(const Tiling &tiling, mlir::ValueRange buffers, llvm::ArrayRef<Index> numbers);
+  SweepArguments(const Tiling &tiling, mlir::ValueRange buffers, llvm::ArrayRef<Index> numbers,
+                 bool isMasked);
 
   mlir::ValueRange inputs;
   mlir::Value packed, scratch;
   mlir::ValueRange fields, sideOutputs;
+  /// Null but in `masked_sweep`.
+  mlir::Value masks;
   Index firstRow, groups, firstColumn, steps, rows;
   llvm::ArrayRef<Index> inputRows;
 };
@@ -33,8 +36,11 @@ public:
   Pack getColumns(const Pack &numbers, const Index &firstPart) override;
 
   const Index group, firstStep;
+  /// In a masked sweep, what the current reducer gets for a pair that does not count.
+  double neutral = 0;
 
 private:
+  Pack filter(const Pack &term, const Index &step) override;
   Packs emitSteps(const Packs &initial, StepBody body) override;
   int64_t getChunk(int64_t packs) const override { return tiling.getChunk(packs); }
   PackArray stagedFeatures(mlir::Value value, const Index &step) const override;

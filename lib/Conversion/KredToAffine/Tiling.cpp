@@ -27,7 +27,8 @@ Tiling::Tiling(ReduceOp op, const Target &target, Schedule schedule, bool wideIn
               isTwoSided(op) ? Staging::Joining::SameWidth : Staging::Joining::None,
               /*shortens=*/true) {
   bool indexed = isIndexed(op);
-  stage.schedule = isMap() || indexed || isTwoSided(op) ? Schedule::Rows : schedule;
+  stage.schedule =
+      isMap() || indexed || isTwoSided(op) || op.findRanges() ? Schedule::Rows : schedule;
   stage.lanes = indexed ? 1 : target.vectorBytes / bytesOf(floatType);
 
   FormulaCost cost(op);
@@ -37,8 +38,8 @@ Tiling::Tiling(ReduceOp op, const Target &target, Schedule schedule, bool wideIn
     stage.pairCost += 4 * reduction.getWidth();
   }
   for (const Reduction &reduction : rowReductions) {
-    const Reducer &reducer = *reducers.emplace_back(
-        Reducer::create({reduction.reducer, reduction.getWidth(), floatType, indexType}));
+    const Reducer &reducer = *reducers.emplace_back(Reducer::create(
+        {reduction.reducer, reduction.getWidth(), floatType, indexType, op.getAccumulation()}));
     llvm::append_range(fields, reducer.getFields());
     stage.pairCost += reducer.getStepCost();
     stage.mergeCost += reducer.getMergeCost();

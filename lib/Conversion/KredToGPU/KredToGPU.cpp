@@ -69,7 +69,9 @@ void sweepSlab(const Task &task, RowOperands &rowOperands, const Slab &slab, con
            [&](const Index &step) { sweepTile(step, 1); });
 }
 
-bool hasMerge(const Layout &layout) { return !layout.isMap() && !layout.fields.empty(); }
+bool hasMerge(const Layout &layout) {
+  return !layout.isMap() && !layout.fields.empty() && !layout.stage.hasRanges();
+}
 
 void emitSweep(KernelBuilder &kernel, const Layout &layout) {
   Emitter &emitter = kernel.emitter;
@@ -87,10 +89,10 @@ void emitSweep(KernelBuilder &kernel, const Layout &layout) {
   if (layout.isMap()) {
     sweep({shared, 0, 1});
   } else {
-    Index first = product(emitter, task.split, task.columnsPerSplit);
-    Index end = minimum(emitter, first + task.columnsPerSplit, task.columns);
-    emitLoop(emitter, {first, end, layout.slab}, [&](const Index &column) {
-      sweep({shared, column, minimum(emitter, end - column, layout.slab)});
+    task.forEachSpan([&](const Index &first, const Index &end) {
+      emitLoop(emitter, {first, end, layout.slab}, [&](const Index &column) {
+        sweep({shared, column, minimum(emitter, end - column, layout.slab)});
+      });
     });
   }
   task.ifHasRows([&] {

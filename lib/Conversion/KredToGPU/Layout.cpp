@@ -55,7 +55,7 @@ Layout::Layout(ReduceOp op, Schedule schedule, bool wideIndices)
   }
   // The lanes of a warp merge their states by shuffles, from registers.
   bool splitsRows = schedule == Schedule::Columns && !isMap() && !isIndexed(op) &&
-                    !stage.stateInMemory && !stagesInMemory;
+                    !stage.stateInMemory && !stagesInMemory && !op.findRanges();
   stage.schedule = isCooperative || splitsRows ? Schedule::Columns : Schedule::Rows;
   team = stage.schedule == Schedule::Columns ? kWarp : 1;
   if (team == 1 && !isMap() && !isIndexed(op))
@@ -65,7 +65,9 @@ Layout::Layout(ReduceOp op, Schedule schedule, bool wideIndices)
 
   int64_t code = cost.emitted + std::min(stage.pairCost - cost.executed, 4 * kMostInRegisters);
   if (!isMap() && !isIndexed(op) && !isCooperative) {
-    chooseParts(code);
+    // Blocks of ranges seldom have the rows for more.
+    if (!op.findRanges())
+      chooseParts(code);
     chooseTile(code);
   }
   placeColumns();
@@ -82,8 +84,8 @@ void Layout::addReducers() {
       if (groups.empty() || !joinsSums)
         groups.emplace_back();
       width = (joinsSums ? width : 0) + reduction.getWidth();
-      groups.back().reducer =
-          Reducer::create({reduction.reducer, width, floatType, indexType, holder, inRegisters});
+      groups.back().reducer = Reducer::create({reduction.reducer, width, floatType, indexType,
+                                               op.getAccumulation(), holder, inRegisters});
       llvm::append_range(groups.back().terms, reduction.terms);
       llvm::append_range(groups.back().results, reduction.results);
     }

@@ -11,7 +11,7 @@ using namespace kred;
 
 Task::Task(KernelBuilder &kernel, const Layout &layout, bool merges)
     : emitter(kernel.emitter), layout(layout), thread(getThreadInBlock(emitter)),
-      block(kernel.getBlock()), scratch{} {
+      block(kernel.getBlock()), list{}, scratch{} {
   Index number = kernel.addNumber() + block;
   for (Index *word : {&rows, &columns, &rowBlocks, &splits, &columnsPerSplit})
     *word = kernel.addNumber();
@@ -21,9 +21,18 @@ Task::Task(KernelBuilder &kernel, const Layout &layout, bool merges)
   for (const Reducer::Field &field : layout.fields)
     fields.push_back(kernel.addAddress(field.element));
 
-  Index rowBlock = takeRemainder(emitter, number, rowBlocks);
-  split = merges ? 0 : takeRemainder(emitter, number, splits);
-  firstSplit = product(emitter, product(emitter, number, splits), rowBlocks) + rowBlock;
+  if (layout.stage.hasRanges()) {
+    list = kernel.addAddress(emitter.builder.getI64Type());
+    Index at = number * (sizeof(ListedTask) / sizeof(int64_t));
+    for (Index *word : {&number, &firstRow, &rows, &firstSpan, &spansEnd})
+      *word = readList(std::exchange(at, at + 1));
+    splits = 1;
+  } else {
+    Index rowBlock = takeRemainder(emitter, number, rowBlocks);
+    split = merges ? 0 : takeRemainder(emitter, number, splits);
+    firstSplit = product(emitter, product(emitter, number, splits), rowBlocks) + rowBlock;
+    firstRow = rowBlock * layout.stage.groupLanes();
+  }
   Index inner = takeRemainder(emitter, number, innerItems);
   auto addBuffer = [&](Type element) {
     return Buffer{kernel.addArray(element).get({number, inner}), kernel.addNumber()};
@@ -40,9 +49,24 @@ Task::Task(KernelBuilder &kernel, const Layout &layout, bool merges)
 
   Index team = thread;
   lane = takeRemainder(emitter, team, layout.team);
-  firstRow = rowBlock * layout.stage.groupLanes() + team * layout.stage.parts;
+  firstRow = firstRow + team * layout.stage.parts;
   for (int64_t part = 0; part < layout.stage.parts; ++part)
     clampedRows.push_back(minimum(emitter, firstRow + part, rows - 1));
+}
+
+Index Task::readList(const Index &at) const {
+  Value word = emitLoad(emitter, list.getElementType(), list.memory, at);
+  return Index(emitter.create<arith::IndexCastOp>(emitter.builder.getIndexType(), word));
+}
+
+void Task::forEachSpan(function_ref<void(const Index &, const Index &)> body) const {
+  if (layout.stage.hasRanges())
+    return emitLoop(emitter, {firstSpan, spansEnd, 2}, [&](const Index &at) {
+      Index first = readList(at);
+      body(first, first + readList(at + 1));
+    });
+  Index first = product(emitter, split, columnsPerSplit);
+  body(first, minimum(emitter, first + columnsPerSplit, columns));
 }
 
 void Task::ifHasRows(function_ref<void()> then) const {

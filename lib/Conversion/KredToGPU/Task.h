@@ -26,6 +26,8 @@ public:
   Index getRow(int64_t part) const { return clampedRows[part]; }
   /// The same for all threads of a team.
   void ifHasRows(llvm::function_ref<void()> then) const;
+  /// Emits `body` for each run of the task's columns. They are the same for the whole block.
+  void forEachSpan(llvm::function_ref<void(const Index &first, const Index &end)> body) const;
   /// This thread's share of the scratch memory, from float number `at` on.
   PackArray getScratch(const Index &at, int64_t stride, int64_t parts) const;
 
@@ -45,20 +47,25 @@ public:
 
   Emitter &emitter;
   const Layout &layout;
-  Index rows, columns, splits, columnsPerSplit, phase;
+  /// With ranges, `rows` is the end of this task's.
+  Index rows, splits, phase;
   Index split, thread;
   /// The thread's place in its team.
   Index lane;
   llvm::SmallVector<Buffer> inputs, outputs, sideOutputs;
 
 private:
+  Index readList(const Index &at) const;
   States getStatesAt(const Index &slot) const;
   States makeStates(llvm::function_ref<PackArray(size_t field)> make) const;
   /// Calls `body` for each element of each field.
   void forEachElement(const States &a, const States &b,
                       llvm::function_ref<void(const PackArray &, const PackArray &)> body) const;
 
-  Index block, rowBlocks, firstRow;
+  Index block, rowBlocks, firstRow, columns, columnsPerSplit;
+  /// With ranges: the work list, and where this task's spans start and end in it.
+  DeviceArray list;
+  Index firstSpan, spansEnd;
   /// The number of the task that sweeps split 0 of these rows.
   Index firstSplit;
   llvm::SmallVector<Index> clampedRows;

@@ -1,7 +1,6 @@
 // Log-sum-exp and softmax: sums of exp(f - shift), where the shift follows the greatest f.
 
-#include "../Emit/WideSum.h"
-#include "Reducer.h"
+#include "Adder.h"
 
 #include "kred/Dialect/Kred/Analysis/FormulaFacts.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -37,13 +36,14 @@ class ExponentialReducer : public Reducer {
 public:
   explicit ExponentialReducer(const Context &context)
       : Reducer(context), info(context.attribute.getInfo()), weights(info.weighted ? width : 0),
-        hasTotal(!info.isWeightedLogSumExp()), sums(weights + hasTotal) {}
+        hasTotal(!info.isWeightedLogSumExp()), sums(weights + hasTotal), adder(context) {}
 
   SmallVector<Field> getFields() const override {
-    return {{context.floatType, 1}, {context.floatType, 2 * sums}};
+    return {{context.floatType, 1}, {adder.getTotalType(), 2 * sums}};
   }
   int64_t getScratchSlots() const override { return weights > 0 ? 2 : 1; }
-  int64_t getStepCost() const override { return 16 + 3 * weights; }
+  int64_t getStepCost() const override { return 16 + 3 * weights + adder.getExtraCost() * sums; }
+  std::optional<double> getNeutralTerm() const override { return -kInfinity; }
 
   void init(Emitter &emitter, State state) const override {
     state[Shift].fill(0, -kInfinity);
@@ -56,31 +56,33 @@ public:
     Pack moved = select(top > old + kSlack, top, old), shift = finite(moved);
     state[Shift].store(0, moved);
 
-    Pack zero = state[Sums].zero();
-    Packs total = tile.forEachStep({zero}, [&](const Step &step, const Packs &sum) {
+    Packs total = tile.forEachStep(adder.start(state[Sums], 1), [&](const Step &step, Packs sum) {
       Pack term = expBelow(exponents.load(step.number), shift);
       if (weights > 0)
         tile.getScratch(1).store(step.number, term);
-      return Packs{sum[0] + term};
+      adder.add(sum, 0, term);
+      return sum;
     });
     Pack scale = expBelow(finite(old), shift);
-    auto add = [&](const Index &at, const Pack &sum) {
-      WideSum::load(state[Sums], at).times(scale).plus(sum).store(state[Sums], at);
+    auto add = [&](const Index &at, const Packs &ofTile, int64_t number) {
+      adder.addToTotal(adder.scale(WideSum::load(state[Sums], at), scale), ofTile, number)
+          .store(state[Sums], at);
     };
     if (hasTotal)
-      add(weights, total[0]);
+      add(weights, total, 0);
 
-    tile.forEachChunk(weights, 1, [&](const Index &first, int64_t count) {
-      Packs weighted = tile.forEachStep(Packs(count, zero), [&](const Step &step, Packs next) {
-        Pack term = tile.getScratch(1).load(step.number);
-        // A term of -inf is absent, even if its weight is not finite.
-        Pack present = exponents.load(step.number) != -kInfinity;
-        for (int64_t c = 0; c < count; ++c)
-          next[c] = mulAdd(term, select(present, step.term(1, first + c), 0.0), next[c]);
-        return next;
-      });
+    tile.forEachChunk(weights, adder.getPacks(), [&](const Index &first, int64_t count) {
+      Packs weighted =
+          tile.forEachStep(adder.start(state[Sums], count), [&](const Step &step, Packs next) {
+            Pack term = tile.getScratch(1).load(step.number);
+            // A term of -inf is absent, even if its weight is not finite.
+            Pack present = exponents.load(step.number) != -kInfinity;
+            for (int64_t c = 0; c < count; ++c)
+              adder.add(next, c, term * select(present, step.term(1, first + c), 0.0));
+            return next;
+          });
       for (int64_t c = 0; c < count; ++c)
-        add(first + c, weighted[c]);
+        add(first + c, weighted, c);
     });
   }
 
@@ -90,18 +92,19 @@ public:
     Pack ownScale = expBelow(finite(own), finite(top)),
          theirScale = expBelow(finite(theirs), finite(top));
     emitLoop(emitter, sums, [&](const Index &at) {
-      WideSum added = WideSum::load(other[Sums], at).times(theirScale);
-      WideSum::load(state[Sums], at).times(ownScale).plus(added).store(state[Sums], at);
+      WideSum added = adder.scale(WideSum::load(other[Sums], at), theirScale);
+      adder.merge(adder.scale(WideSum::load(state[Sums], at), ownScale), added)
+          .store(state[Sums], at);
     });
   }
 
   void finish(Emitter &emitter, State state, Output output) const override {
     Pack shift = state[Shift].load();
+    auto getSum = [&](const Index &at) { return adder.round(WideSum::load(state[Sums], at)); };
     emitLoop(emitter, width, [&](const Index &c) {
-      Pack sum = WideSum::load(state[Sums], c).value();
+      Pack sum = getSum(c);
       if (info.isSoftmax())
-        output(0, c,
-               select(shift == kInfinity, kNan, sum / WideSum::load(state[Sums], weights).value()));
+        output(0, c, select(shift == kInfinity, kNan, sum / getSum(weights)));
       else
         output(0, c, shift + apply<math::LogOp>(sum));
       if (info.hasParts && !info.isSoftmax())
@@ -110,7 +113,7 @@ public:
     if (info.hasParts)
       output(1, 0, shift);
     if (info.hasParts && info.isSoftmax())
-      output(2, 0, WideSum::load(state[Sums], weights).value());
+      output(2, 0, getSum(weights));
   }
 
 private:
@@ -137,6 +140,7 @@ private:
   int64_t weights;
   bool hasTotal;
   int64_t sums;
+  Adder adder;
 };
 
 } // namespace

@@ -13,15 +13,23 @@ enum { Best, Column };
 /// An empty state holds the identity and the column -1, which as an unsigned number loses any tie.
 class ExtremumReducer : public Reducer {
 public:
-  ExtremumReducer(const Context &context, bool greatest)
-      : Reducer(context), greatest(greatest), indexed(context.attribute.getInfo().hasIndex),
-        skipsNan(context.attribute.getSkipNan()), identity(greatest ? -kInfinity : kInfinity) {}
+  explicit ExtremumReducer(const Context &context)
+      : Reducer(context), greatest(context.attribute.getInfo().greatest),
+        indexed(context.attribute.getInfo().hasIndex), skipsNan(context.attribute.getSkipNan()),
+        identity(greatest ? -kInfinity : kInfinity) {}
 
   SmallVector<Field> getFields() const override {
     SmallVector<Field> fields{{context.floatType, width}};
     if (indexed)
       fields.push_back({context.indexType, width});
     return fields;
+  }
+
+  /// Even the identity would fill an empty state with its column.
+  std::optional<double> getNeutralTerm() const override {
+    if (skipsNan)
+      return kNan;
+    return indexed ? std::nullopt : std::optional(identity);
   }
 
   void init(Emitter &emitter, State state) const override {
@@ -125,7 +133,6 @@ private:
 
 } // namespace
 
-std::unique_ptr<Reducer> kred::createExtremumReducer(const Reducer::Context &context,
-                                                     bool greatest) {
-  return std::make_unique<ExtremumReducer>(context, greatest);
+std::unique_ptr<Reducer> kred::createExtremumReducer(const Reducer::Context &context) {
+  return std::make_unique<ExtremumReducer>(context);
 }

@@ -47,7 +47,7 @@ private:
     Pack threshold = decode(keys.load(length - 1));
     Pack candidates =
         tile.forEachStep({noSteps(emitter)}, [&](const Step &step, const Packs &found) {
-          Pack term = step.term(0, c);
+          Pack term = getTerm(step, c);
           terms.store(step.number, term);
           return Packs{addStepIfAny(found[0], step.number, mayEnter(term, threshold))};
         })[0];

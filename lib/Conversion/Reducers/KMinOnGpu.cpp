@@ -23,7 +23,7 @@ struct ThreadKMin : SortedLists {
     tile.forEachChunk(width, kOneAtATime, [&](const Index &c, int64_t) {
       PackArray keys = state[Keys].from(c * length), columns = state[Columns].from(c * length);
       tile.forEachStep({decode(keys.load(length - 1))}, [&](const Step &step, const Packs &last) {
-        Pack terms = step.term(0, c);
+        Pack terms = getTerm(step, c);
         return Packs{terms.generate(keys.getParts(), [&](size_t part) {
           Pack term = terms.getPart(part), threshold = last[0].getPart(part);
           auto own = static_cast<int64_t>(part);
@@ -50,7 +50,8 @@ public:
   void step(Emitter &emitter, Tile &tile, State state) const override {
     tile.forEachChunk(width, kOneAtATime, [&](const Index &c, int64_t) {
       tile.forEachStep({}, [&](const Step &step, const Packs &) {
-        Pack key = encode(step.term(0, c)), column = getColumn(emitter, tile, step, state[Columns]);
+        Pack key = encode(getTerm(step, c)),
+             column = getColumn(emitter, tile, step, state[Columns]);
         offer(state, c, key, column, (key < getLastKey(state, c)) & (column >= 0));
         return Packs();
       });

@@ -36,6 +36,7 @@ struct ProductReducer : Reducer {
             {IntegerType::get(context.floatType.getContext(), 64), width}};
   }
   int64_t getStepCost() const override { return 12 * width; }
+  std::optional<double> getNeutralTerm() const override { return 1; }
 
   void init(Emitter &emitter, State state) const override {
     emitLoop(emitter, width, [&](const Index &c) {

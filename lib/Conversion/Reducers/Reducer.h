@@ -56,6 +56,7 @@ public:
     mlir::Type floatType;
     /// Wide enough for a column.
     mlir::Type indexType;
+    Accumulation accumulation;
     /// Only a k-min can spread its state over a warp.
     Holder holder = Holder::Lane;
     bool inRegisters = false;
@@ -70,6 +71,8 @@ public:
   /// The longest tile that `step` can take.
   virtual int64_t getMaxSteps() const { return 64; }
   virtual int64_t getScratchSlots() const { return 0; }
+  /// A first term that leaves any state as it is, if there is one.
+  virtual std::optional<double> getNeutralTerm() const { return std::nullopt; }
   /// Roughly, the instructions that a pair adds at worst, and those of a merge.
   virtual int64_t getStepCost() const { return 4 * width; }
   virtual int64_t getMergeCost() const { return 16 * width; }
@@ -90,7 +93,7 @@ protected:
 std::unique_ptr<Reducer> createMapReducer(const Reducer::Context &context);
 std::unique_ptr<Reducer> createSumReducer(const Reducer::Context &context);
 std::unique_ptr<Reducer> createProductReducer(const Reducer::Context &context);
-std::unique_ptr<Reducer> createExtremumReducer(const Reducer::Context &context, bool greatest);
+std::unique_ptr<Reducer> createExtremumReducer(const Reducer::Context &context);
 std::unique_ptr<Reducer> createKMinReducer(const Reducer::Context &context);
 std::unique_ptr<Reducer> createGpuKMinReducer(const Reducer::Context &context);
 std::unique_ptr<Reducer> createExponentialReducer(const Reducer::Context &context);

@@ -13,6 +13,11 @@ static Pack flipNegatives(const Pack &bits) {
 
 Pack SortedLists::decode(const Pack &keys) { return fromBits(flipNegatives(keys)); }
 
+Pack SortedLists::getTerm(const Step &step, const Index &feature) const {
+  Pack term = step.term(0, feature);
+  return context.attribute.getInfo().greatest ? -term : term;
+}
+
 Pack SortedLists::encode(const Pack &values) const {
   // Adding 0 turns -0 into 0, so that the two tie.
   Pack keys = flipNegatives(toBits(values + 0.0));
@@ -86,9 +91,9 @@ void SortedLists::finish(Emitter &emitter, State state, Output output) const {
 void SortedLists::give(State state, const Index &at, const Index &position, Output output) const {
   const ReducerInfo &info = context.attribute.getInfo();
   if (info.hasValue) {
-    Pack value = decode(state[Keys].load(at));
-    output(0, position,
-           select(isNan(value), context.attribute.getSkipNan() ? kInfinity : kNan, value));
+    Pack key = state[Keys].load(at), value = select(key == emptyKey(key), kInfinity, decode(key));
+    // Unlike a negation, the difference leaves 0 positive.
+    output(0, position, select(isNan(value), kNan, info.greatest ? 0.0 - value : value));
   }
   if (info.hasIndex)
     output(info.hasValue, position, state[Columns].load(at));

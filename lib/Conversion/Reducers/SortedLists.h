@@ -8,7 +8,7 @@
 namespace kred {
 
 /// The lists hold integer keys, which order all floats at one comparison each: numbers, then NaN,
-/// then the empty slot. The last two read back as NaN.
+/// then the empty slot. The last two read back as NaN. A k-max is the k-min of negated terms.
 class SortedLists : public Reducer {
 public:
   llvm::SmallVector<Field> getFields() const override;
@@ -26,6 +26,8 @@ protected:
 
   SortedLists(const Context &context, int64_t length) : Reducer(context), length(length) {}
 
+  /// A feature of a step's term, as the lists order it.
+  Pack getTerm(const Step &step, const Index &feature) const;
   static int64_t emptyKey(const Pack &keys) { return llvm::maxIntN(keys.getBitWidth()); }
   Pack encode(const Pack &values) const;
   static Pack decode(const Pack &keys);

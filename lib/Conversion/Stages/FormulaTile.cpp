@@ -22,7 +22,8 @@ Packs FormulaTile::forEachStep(const Packs &initial,
     auto term = [&](size_t which, Index feature) {
       if (isJoined)
         which = locateFeature(terms, feature.offset);
-      return formula.get(terms[which], feature);
+      Pack value = formula.get(terms[which], feature);
+      return which == 0 ? filter(value, step) : value;
     };
     return body({step, term}, carried);
   });

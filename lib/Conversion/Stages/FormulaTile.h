@@ -35,6 +35,8 @@ protected:
   Packs emitStep(const Index &step, const Pack &zero, OperandLoader loadOperand,
                  const Packs &carried, StepBody body);
 
+  /// What a reducer gets of its first term.
+  virtual Pack filter(const Pack &term, const Index &step) { return term; }
   virtual Packs emitSteps(const Packs &initial, StepBody body) = 0;
   /// How many features' accumulators fit in registers, at `packs` for each.
   virtual int64_t getChunk(int64_t packs) const = 0;

@@ -18,6 +18,8 @@ constexpr std::pair<StringLiteral, int64_t Stage::*> kNumbers[] = {
     {"merge_cost", &Stage::mergeCost},
     {"threads", &Stage::threads},
     {"state_in_memory", &Stage::stateInMemory},
+    {"ranges", &Stage::ranges},
+    {"swaps_ranges", &Stage::swapsRanges},
 };
 
 DictionaryAttr encodeStage(const Stage &stage, Builder &builder) {

@@ -12,6 +12,10 @@ StageOp::StageOp(ReduceOp op, bool wideIndices)
           IntegerType::get(op.getContext(), wideIndices ? 64 : floatType.getIntOrFloatBitWidth())) {
   for (const Reduction &reduction : op.getReductions())
     (reduction.reducer.getKeep() == Keep::I ? rowReductions : sideReductions).push_back(reduction);
+  if (OpOperand *ranges = op.findRanges()) {
+    stage.ranges = ranges->getOperandNumber();
+    stage.swapsRanges = op.getRole(stage.ranges) == Role::SwappedRanges;
+  }
 }
 
 int64_t StageOp::getRowSize(Value result) const {

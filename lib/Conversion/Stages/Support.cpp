@@ -21,7 +21,7 @@ bool kred::isTwoSided(ReduceOp op) {
 
 bool kred::isIndexed(ReduceOp op) {
   return op.hasPairArray() || op.findInput(Role::Whole) ||
-         llvm::any_of(op.getInputs(), holdsIntegers) ||
+         llvm::count_if(op.getInputs(), holdsIntegers) > (op.findRanges() ? 1 : 0) ||
          llvm::any_of(op.getBody()->without_terminator(),
                       [](Operation &inner) { return holdsIntegers(inner.getResult(0)); });
 }
@@ -102,7 +102,15 @@ static LogicalResult checkAxesAgree(ReduceOp op) {
   return success();
 }
 
+static LogicalResult checkRanges(ReduceOp op) {
+  OpOperand *ranges = op.findRanges();
+  if (ranges && (isIndexed(op) || !isa<BlockArgument>(ranges->get())))
+    return op.emitOpError() << "cannot be lowered: ranges must be an argument of the kernel, and "
+                               "do not go with indices";
+  return success();
+}
+
 LogicalResult kred::checkLowers(ReduceOp op) {
-  return failure(failed(checkAxes(op)) || failed(checkReducers(op)) || failed(checkAxesAgree(op)) ||
-                 failed(checkFormula(op)));
+  return failure(failed(checkAxes(op)) || failed(checkRanges(op)) || failed(checkReducers(op)) ||
+                 failed(checkAxesAgree(op)) || failed(checkFormula(op)));
 }

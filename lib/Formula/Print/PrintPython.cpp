@@ -155,8 +155,7 @@ private:
                                                MutableArrayRef<std::string> terms) {
     const ReducerInfo &info = reducer.getInfo();
     bool keepsJ = reducer.getKeep() == Keep::J;
-    bool isMax = llvm::is_contained({ReducerKind::Max, ReducerKind::ArgMax, ReducerKind::MaxArgMax},
-                                    info.kind);
+    bool isMax = info.greatest;
     auto reduce = [&](StringRef name) -> std::string {
       return formatv("xp.{0}({1}, axis={2})", name, terms[0], keepsJ ? -3 : -2);
     };

@@ -92,6 +92,8 @@ private:
       std::vector<int64_t> batch = getVaryingBatch(call.shapes.batch, {&view});
       int64_t bytes = multiplyAll(batch, multiply(view.rows, layout.getRowBytes()));
       Argument &own = arguments.emplace_back(Argument{layout, view, batch, bytes});
+      if (array.on_device && declared.holdsRanges())
+        return badValue("ranges must be in host memory, where their work list is made");
       if (array.on_device || bytes == 0)
         continue;
       if (!layout.isDense() ||
@@ -99,7 +101,7 @@ private:
         if (Status status = copyDensely(layout, call.shapes, hostCopies, progress, own.view);
             status.failed())
           return status;
-      if (waits && bytes > kSmall)
+      if (declared.holdsRanges() || (waits && bytes > kSmall))
         continue;
       own.offset = static_cast<int64_t>(small.size() * sizeof small[0]);
       small.resize(small.size() + divideUp(bytes, sizeof small[0]));
@@ -117,6 +119,8 @@ private:
     for (size_t number = 0; number < arguments.size(); ++number) {
       const auto &[layout, source, batch, bytes, offset] = arguments[number];
       View &view = views.emplace_back(source);
+      if (call.signature.arguments[number].holdsRanges())
+        continue;
       if (offset >= 0) {
         view.data = smallOnes + offset;
       } else if (!call.arguments[number].on_device) {
@@ -146,8 +150,8 @@ private:
     Invocation onDevice = call;
     onDevice.results = results.data();
 
-    PlanRun run{
-        queue, variants, onDevice, views, shouldFold(call), nullptr, waits ? &progress : nullptr};
+    PlanRun run{queue,   variants, onDevice, views, shouldFold(call),
+                nullptr, progress, waits,    bands};
     const Plan *plan = nullptr;
     if (queue.getStatus().failed() ||
         !queue.check(variants.findPlan(Schedule::Rows, run.foldScales, plan)))
@@ -187,6 +191,7 @@ private:
   Workspace hostCopies;
   std::vector<Argument> arguments;
   std::vector<int64_t> small;
+  BandCaches bands;
 };
 
 } // namespace

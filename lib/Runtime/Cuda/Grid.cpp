@@ -53,9 +53,13 @@ bool cuda::prefersColumns(const Stage &stage, Pairs pairs) {
          multiply(pairs.items, pairs.columns) > kFewSteps && byColumns * kLeastGain < byRows;
 }
 
-Grid::Grid(const Stage &stage, Pairs pairs, int64_t multiprocessors)
-    : stateBytes(multiply(stage.laneStateBytes(), stage.parts * stage.threads)),
-      rowBlocks(divideUp(pairs.rows, stage.groupLanes())) {
+Grid::Grid(const Stage &stage, int64_t tasks)
+    : stateBytes(multiply(stage.laneStateBytes(), stage.parts * stage.threads)), tasks(tasks) {
+  limitBlocks(stage);
+}
+
+Grid::Grid(const Stage &stage, Pairs pairs, int64_t multiprocessors) : Grid(stage, 0) {
+  rowBlocks = divideUp(pairs.rows, stage.groupLanes());
   int64_t blocks = multiply(pairs.items, rowBlocks);
   int64_t most =
       std::min(pairs.columns, kMostBytes / std::max<int64_t>(1, multiply(blocks, stateBytes)));
@@ -75,7 +79,10 @@ Grid::Grid(const Stage &stage, Pairs pairs, int64_t multiprocessors)
     columnsPerSplit = divideUp(columnsPerSplit, stage.tile) * stage.tile;
   splits = std::max<int64_t>(1, divideUp(pairs.columns, columnsPerSplit));
   tasks = multiply(blocks, splits);
+  limitBlocks(stage);
+}
 
+void Grid::limitBlocks(const Stage &stage) {
   int64_t ownBytes = stage.scratchBytes + (stage.stateInMemory && splits == 1 ? stateBytes : 0);
   mostBlocks = ownBytes == 0 ? INT32_MAX : std::max<int64_t>(1, 2 * kMostBytes / ownBytes);
   mostBlocks = std::min(mostBlocks, tasks);

@@ -17,12 +17,17 @@ bool prefersColumns(const Stage &stage, Pairs pairs);
 
 struct Grid {
   Grid(const Stage &stage, Pairs pairs, int64_t multiprocessors);
+  /// For tasks that come from a list.
+  Grid(const Stage &stage, int64_t tasks);
 
   /// Of all the fields of one block.
   int64_t stateBytes;
-  int64_t rowBlocks, splits = 1, columnsPerSplit, tasks;
+  int64_t rowBlocks = 1, splits = 1, columnsPerSplit = 1, tasks;
   /// So many blocks at a time bound the memory that they keep to themselves.
-  int64_t mostBlocks;
+  int64_t mostBlocks = 1;
+
+private:
+  void limitBlocks(const Stage &stage);
 };
 
 } // namespace kred::cuda

@@ -2,6 +2,7 @@
 
 #include "../Totals.h"
 #include "Grid.h"
+#include "TaskList.h"
 #include "kred/Runtime/DeviceAbi.h"
 #include "kred/Runtime/Settings.h"
 
@@ -119,9 +120,17 @@ private:
   const Plan &choosePlan(size_t number, Pairs pairs) {
     std::optional<Schedule> forced = getForcedSchedule();
     const Plan *chosen = &plan;
-    if (forced ? forced == Schedule::Columns : prefersColumns(plan.stages[number], pairs))
+    if (!plan.stages[number].hasRanges() &&
+        (forced ? forced == Schedule::Columns : prefersColumns(plan.stages[number], pairs)))
       queue.check(run.variants.findPlan(Schedule::Columns, run.foldScales, chosen));
     return *chosen;
+  }
+
+  bool listTasks(const Stage &stage, const BatchPart &part, Pairs pairs, TaskList &list) {
+    int64_t buffer = stage.inputs[stage.ranges];
+    auto cache = run.bands.try_emplace({buffer, pairs.rows, pairs.columns, stage.swapsRanges},
+                                       stage, views[buffer].rows, pairs.rows, pairs.columns);
+    return queue.check(list.build(stage, part, cache.first->second, run.progress));
   }
 
   void sweep(size_t number, const std::vector<const View *> &arrays, const BatchPart &part,
@@ -132,7 +141,11 @@ private:
                 measure(call, plan.stages[number].columns)};
     const Plan &chosen = choosePlan(number, pairs);
     const Stage &stage = chosen.stages[number];
-    Grid grid(stage, pairs, queue.scope.getInfo().multiprocessors);
+    TaskList list;
+    if (stage.hasRanges() && !listTasks(stage, part, pairs, list))
+      return;
+    Grid grid = stage.hasRanges() ? Grid(stage, list.tasks)
+                                  : Grid(stage, pairs, queue.scope.getInfo().multiprocessors);
 
     Queue::Frame own(queue);
     const StageWords fixed{0,           pairs.rows,           pairs.columns, grid.rowBlocks,
@@ -144,6 +157,8 @@ private:
     for (auto [elementBytes, width] : stage.fields)
       words.push_back(toWord(
           queue.allocate(multiply(states, elementBytes * width * stage.parts * stage.threads))));
+    if (stage.hasRanges())
+      words.push_back(toWord(queue.send(list.words)));
     for (size_t array = 0; array < arrays.size(); ++array) {
       part.addArray(array, words);
       words.push_back(arrays[array]->rows);
@@ -160,10 +175,10 @@ private:
   void launchTasks(Program &program, const std::string &name, const Grid &grid, int64_t threads,
                    Words &words) {
     constexpr int64_t kBlocksToFill = 16;
-    bool polls = run.progress && !queue.isRehearsal();
+    bool polls = run.waits && !queue.isRehearsal();
     int64_t atOnce = polls ? kBlocksToFill * queue.scope.getInfo().multiprocessors : grid.tasks;
     if (polls)
-      run.progress->begin(static_cast<double>(grid.tasks), share.first, share.second);
+      run.progress.begin(static_cast<double>(grid.tasks), share.first, share.second);
     for (int64_t &first = words[0]; first < grid.tasks && !queue.getStatus().failed();) {
       auto start = std::chrono::steady_clock::now();
       int64_t blocks = std::min({atOnce, grid.mostBlocks, grid.tasks - first});
@@ -174,9 +189,9 @@ private:
       if (!polls || blocks == grid.tasks)
         continue;
       queue.wait();
-      run.progress->add(blocks);
-      run.progress->poll();
-      if (run.progress->isStopped())
+      run.progress.add(blocks);
+      run.progress.poll();
+      if (run.progress.isStopped())
         queue.check(interrupted());
       if (std::chrono::steady_clock::now() - start <
           std::chrono::milliseconds(Poller::kMilliseconds))

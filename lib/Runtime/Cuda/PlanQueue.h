@@ -3,10 +3,14 @@
 #ifndef KRED_RUNTIME_CUDA_PLANQUEUE_H
 #define KRED_RUNTIME_CUDA_PLANQUEUE_H
 
+#include "../Bands.h"
 #include "../Slice.h"
 #include "Queue.h"
 
 namespace kred::cuda {
+
+/// By the buffer that holds the ranges, the rows, the columns, and whether they are swapped.
+using BandCaches = std::map<std::array<int64_t, 4>, BandCache>;
 
 struct PlanRun {
   Queue &queue;
@@ -17,8 +21,10 @@ struct PlanRun {
   bool foldScales;
   /// Set by the GPU if a buffer that the plan assumes to be normal is not.
   char *abnormal;
-  /// Null unless the caller waits for the GPU. Sweeps are then cut short enough to ask it often.
-  Progress *progress;
+  Progress &progress;
+  /// The caller waits for the GPU. Sweeps are then cut short enough to ask it often.
+  bool waits;
+  BandCaches &bands;
 };
 
 /// `plan` is the variant in the rows schedule.

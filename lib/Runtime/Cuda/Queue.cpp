@@ -77,6 +77,23 @@ char *Queue::store(const void *host, int64_t bytes) {
   return memory;
 }
 
+char *Queue::send(const Words &list) {
+  constexpr int64_t kMostStores = 8;
+  auto bytes = static_cast<int64_t>(list.size() * sizeof list[0]);
+  Enum capture = kNotCapturing;
+  if (!status.failed())
+    call(scope.driver->isCapturing(stream, &capture), "use the stream");
+  // A capture cannot load the helper, so the call that warms up does.
+  if (rehearses)
+    launchHelper(helpers::kStore, 1, {});
+  // A graph would keep the address of the host's copy.
+  if (capture != kNotCapturing || bytes <= kMostStores * helpers::kStoredWords * 8)
+    return store(list.data(), bytes);
+  char *memory = allocate(bytes);
+  upload(memory, list.data(), bytes);
+  return memory;
+}
+
 void Queue::upload(char *memory, const void *host, int64_t bytes) {
   if (acts() && bytes > 0)
     call(scope.driver->upload(toAddress(memory), host, bytes, stream), "copy to the GPU");

@@ -54,6 +54,9 @@ public:
   /// Copies a little host memory through kernels' parameters, which a graph captures by value.
   char *store(const void *host, int64_t bytes);
 
+  /// Copies a work list: by `store` if it is short or a graph is being captured, else by `upload`.
+  char *send(const Words &list);
+
   // These make the host wait.
   void upload(char *memory, const void *host, int64_t bytes);
   void download(void *host, const char *memory, int64_t bytes);

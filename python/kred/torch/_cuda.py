@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from .._routine import Routine
+from ._operands import to_numpy
 
 _KINDS = (torch.Tensor, torch.nn.Parameter)
 _DTYPES = {torch.float32: "float32", torch.float64: "float64", torch.int64: "int64"}
@@ -16,8 +17,13 @@ def run(routine: Routine, operands: Sequence[Any]) -> Any:
     working dtype on one GPU. A tensor's lazy negation is not seen."""
     device = None
     described: list[Any] = []
-    for value in operands:
+    for position, value in enumerate(operands):
         kind = type(value)
+        if position in routine.signature.ranges:
+            if kind is not torch.Tensor or not value.is_cpu or value.dtype is not torch.int64:
+                return NotImplemented
+            described.append(to_numpy(value, "ranges"))
+            continue
         if kind is float or kind is int:
             described.append(value)
             continue

@@ -24,7 +24,10 @@ _run = torch.ops.kred.run.default
 def call(routine: Routine, arguments: Sequence[Any], device: str | None = None) -> Sequence[Any]:
     """The routine's results. Plain eager calls bypass the dispatcher, which costs more than a small run."""
     if device is not None and _operands.must_travel(routine.signature, arguments, device):
-        moved = [value.to(device) if isinstance(value, Tensor) else value for value in arguments]
+        moved = [
+            value.to(device) if isinstance(value, Tensor) and place not in routine.signature.ranges else value
+            for place, value in enumerate(arguments)
+        ]
         return [result.to("cpu") for result in call(routine, moved)]
     if not torch.compiler.is_compiling() and _is_plain(routine, arguments):
         records = _requires_grad(arguments) or forward_ad._current_level >= 0

@@ -1,6 +1,6 @@
 """Turns what users pass beside tensors into the operator's operands, or refuses it by name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -34,6 +34,28 @@ def operand(value: Any, name: str) -> Any:
     return value
 
 
+def to_numpy(value: Any, name: str) -> Any:
+    value = operand(value, name)
+    # Inside a transform, even a view of a plain tensor is a wrapper with no memory.
+    with torch._C._DisableFuncTorch():
+        while torch._C._functorch.is_gradtrackingtensor(value):
+            value = torch._C._functorch.get_unwrapped(value)
+        if torch._C._functorch.is_batchedtensor(value):
+            raise ValueError(f"{name} is mapped by vmap; only a tensor of blocks, given as ranges=, may be")
+        return value.numpy(force=True)
+
+
+def read_ranges(ranges: Any, convert: Callable[[Any], Any]) -> Any:
+    """A tensor of blocks stays one, so that tracers and vmap can follow it."""
+    if isinstance(ranges, torch.Tensor):
+        return ranges
+    if torch.compiler.is_dynamo_compiling():
+        return torch.compiler.disable(read_ranges)(ranges, convert)
+    blocks = convert(ranges)
+    # The backward pass must not see later changes to the caller's array.
+    return torch.from_numpy(blocks if isinstance(ranges, (tuple, list)) else blocks.copy())
+
+
 def common_dtype(values: Iterable[Any]) -> Any:
     """torch's promotion, where a tensor with no axes yields to the others, and integers become floats."""
     floats = [value for value in values if isinstance(value, torch.Tensor) and value.dtype in _FLOATS]
@@ -52,7 +74,7 @@ def working_dtype(dtype: Any) -> Any:
 
 def normalise(signature: Signature, arguments: Sequence[Any]) -> tuple[list[Any], Any]:
     """The arguments as tensors of the working dtype, or of int64 for indices; and the results' dtype."""
-    device = _common_device(arguments, signature.labels)[1]
+    device = _common_device(arguments, signature)[1]
     dtype = common_dtype(arguments)
     working = working_dtype(dtype)
     operands = []
@@ -66,12 +88,15 @@ def normalise(signature: Signature, arguments: Sequence[Any]) -> tuple[list[Any]
             value = _constant(value, label, working, device)
         wanted = torch.int64 if is_index else working
         operands.append(value if value.dtype is wanted else value.to(wanted))
+    for position in signature.ranges:
+        if operands[position].is_cuda:
+            operands[position] = operands[position].cpu()
     return operands, dtype
 
 
 def must_travel(signature: Signature, arguments: Sequence[Any], device: str) -> bool:
     """Whether `device=` sends CPU tensors to a GPU. Otherwise it must be where the tensors are."""
-    first, actual = _common_device(arguments, signature.labels)
+    first, actual = _common_device(arguments, signature)
     if actual is not None and actual.type != "cpu":
         _devices.require(device, first, str(actual))
         return False
@@ -107,12 +132,12 @@ def _count_gpus() -> int:
     return int(torch.cuda.device_count())
 
 
-def _common_device(arguments: Sequence[Any], labels: Sequence[str]) -> tuple[str, Any]:
-    """The first tensor's label, and the device of them all."""
+def _common_device(arguments: Sequence[Any], signature: Signature) -> tuple[str, Any]:
+    """The first tensor's label, and the device of them all. Ranges may be anywhere."""
     places = [
         (label, operand(value, label).device)
-        for value, label in zip(arguments, labels, strict=True)
-        if isinstance(value, torch.Tensor)
+        for position, (value, label) in enumerate(zip(arguments, signature.labels, strict=True))
+        if isinstance(value, torch.Tensor) and position not in signature.ranges
     ]
     first, device = _devices.common(places, "move one with .to")
     # Meta tensors hold no values, but their results' shapes and dtypes are known.

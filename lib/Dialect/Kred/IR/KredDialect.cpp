@@ -67,6 +67,8 @@ Value kred::skipBroadcast(Value value) {
 }
 
 Role kred::getOpposite(Role role) {
+  if (isRanges(role))
+    return role == Role::Ranges ? Role::SwappedRanges : Role::Ranges;
   if (role == Role::I)
     return Role::J;
   return role == Role::J ? Role::I : role;

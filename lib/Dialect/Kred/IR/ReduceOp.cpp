@@ -17,6 +17,18 @@ Value ReduceOp::findInput(Role role) {
   return {};
 }
 
+OpOperand *ReduceOp::findRanges() {
+  for (OpOperand &operand : getInputsMutable())
+    if (isRanges(getRole(operand.getOperandNumber())))
+      return &operand;
+  return nullptr;
+}
+
+Accumulation ReduceOp::getAccumulation() {
+  auto chosen = (*this)->getParentOp()->getAttrOfType<AccumulationAttr>(kAccumulateAttr);
+  return chosen ? chosen.getValue() : Accumulation::Block;
+}
+
 static bool sizesSide(Role role, Role side) {
   return role == side || (role == Role::Pair && side == Role::I);
 }
@@ -101,8 +113,9 @@ BlockArgument ReduceOp::addInput(Value input, Role role) {
   roles.push_back(RoleAttr::get(getContext(), role));
   setRolesAttr(ArrayAttr::get(getContext(), roles));
   auto type = cast<RankedTensorType>(input.getType());
-  if (role == Role::Pair)
-    return getBody()->addArgument(withWidth(type, 1), input.getLoc());
+  if (role == Role::Pair || isRanges(role))
+    return getBody()->addArgument(withWidth(type, role == Role::Pair ? 1 : getWidth(input)),
+                                  input.getLoc());
   ArrayRef<int64_t> shape = type.getShape().drop_front(getBatchRank() + getShape(role).size());
   return getBody()->addArgument(type.clone(shape), input.getLoc());
 }
@@ -166,7 +179,8 @@ bool ReduceOp::pruneInputs(bool keepArguments) {
   BitVector kept(getNumOperands());
   for (BlockArgument argument : getBody()->getArguments()) {
     unsigned first = findFirst(argument.getArgNumber());
-    if (!argument.use_empty() || (keepArguments && isa<BlockArgument>(getOperand(first))))
+    if (!argument.use_empty() || isRanges(getRole(first)) ||
+        (keepArguments && isa<BlockArgument>(getOperand(first))))
       kept.set(first);
     if (first != argument.getArgNumber())
       argument.replaceAllUsesWith(getBody()->getArgument(first));

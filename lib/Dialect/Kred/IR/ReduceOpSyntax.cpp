@@ -66,7 +66,7 @@ ParseResult ReduceOp::parse(OpAsmParser &parser, OperationState &state) {
     std::optional<Role> role =
         succeeded(parser.parseOptionalKeyword(&word)) ? symbolizeRole(word) : std::nullopt;
     if (!role)
-      return parser.emitError(loc, "expected 'i', 'j', 'param', 'whole', 'ij' or 'into'");
+      return parser.emitError(loc, "expected 'i', 'j', 'param', 'whole', 'ij', 'ranges' or 'into'");
     if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren,
                                        [&] { return parseInput(*role); }))
       return failure();

@@ -24,6 +24,23 @@ static LogicalResult verifySpace(ReduceOp op) {
   return success();
 }
 
+static LogicalResult verifyRanges(ReduceOp op, unsigned number) {
+  if (op.findRanges()->getOperandNumber() != number)
+    return op.emitOpError() << "has ranges twice";
+  if (op.getIShape().size() != 1 || op.getJShape().size() != 1 || op.hasPairArray())
+    return op.emitOpError() << "has ranges, so it needs one axis each for i and j, and no array "
+                               "indexed by 'ij'";
+  SmallVector<int64_t> shape(op.getBatchRank() + 1, ShapedType::kDynamic);
+  shape.push_back(4);
+  auto expected = RankedTensorType::get(shape, IntegerType::get(op.getContext(), 64));
+  BlockArgument argument = op.getBody()->getArgument(number);
+  if (op.getOperand(number).getType() != expected || argument.getType() != expected.clone({4}))
+    return op.emitOpError() << "operand #" << number << " holds ranges, so it must be " << expected;
+  if (!argument.use_empty())
+    return op.emitOpError() << "cannot read its ranges";
+  return success();
+}
+
 static LogicalResult verifyInput(ReduceOp op, unsigned number) {
   auto type = cast<RankedTensorType>(op.getOperand(number).getType());
   Role role = op.getRole(number);
@@ -107,7 +124,7 @@ LogicalResult ReduceOp::verifyRegions() {
   if (failed(verifySpace(*this)))
     return failure();
   for (unsigned number = 0; number < getNumOperands(); ++number)
-    if (failed(verifyInput(*this, number)))
+    if (failed((isRanges(getRole(number)) ? verifyRanges : verifyInput)(*this, number)))
       return failure();
 
   auto yield = dyn_cast<YieldOp>(getBody()->back());

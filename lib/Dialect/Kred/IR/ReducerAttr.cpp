@@ -17,13 +17,14 @@ enum Fact : unsigned {
   Compares = 8,
   Exponent = 16,
   Weight = 32,
-  Parts = 64
+  Parts = 64,
+  Greatest = 128 | Compares
 };
 
 constexpr ReducerInfo row(ReducerKind kind, StringLiteral name, unsigned facts, StringLiteral doc) {
-  auto has = [facts](Fact fact) { return (facts & fact) != 0; };
-  return {kind,          name,          has(Values), has(Indices), has(K),
-          has(Compares), has(Exponent), has(Weight), has(Parts),   doc};
+  auto has = [facts](Fact fact) { return (facts & fact) == fact; };
+  return {kind,          name,          has(Values), has(Indices), has(K), has(Compares),
+          has(Greatest), has(Exponent), has(Weight), has(Parts),   doc};
 }
 
 using Kind = ReducerKind;
@@ -34,11 +35,11 @@ constexpr ReducerInfo kTable[] = {
     row(Kind::Sum, "Sum", Values, "The sum; 0 for no terms."),
     row(Kind::Prod, "Prod", Values, "The product; 1 for no terms."),
     row(Kind::Min, "Min", Values | Compares, "The least term; inf for no terms."),
-    row(Kind::Max, "Max", Values | Compares, "The greatest term; -inf for no terms."),
+    row(Kind::Max, "Max", Values | Greatest, "The greatest term; -inf for no terms."),
     row(Kind::ArgMin, "ArgMin", Indices | Compares, "The index of the first least term."),
-    row(Kind::ArgMax, "ArgMax", Indices | Compares, "The index of the first greatest term."),
+    row(Kind::ArgMax, "ArgMax", Indices | Greatest, "The index of the first greatest term."),
     row(Kind::MinArgMin, "Min_ArgMin", Values | Indices | Compares, "Both Min and ArgMin."),
-    row(Kind::MaxArgMax, "Max_ArgMax", Values | Indices | Compares, "Both Max and ArgMax."),
+    row(Kind::MaxArgMax, "Max_ArgMax", Values | Indices | Greatest, "Both Max and ArgMax."),
     row(Kind::KMin, "KMin", Values | K | Compares, "The k least terms, ascending, with NaN last."),
     row(Kind::ArgKMin, "ArgKMin", Indices | K | Compares, "The indices of the k least terms."),
     row(Kind::KMinArgKMin, "KMin_ArgKMin", Values | Indices | K | Compares,
@@ -51,6 +52,11 @@ constexpr ReducerInfo kTable[] = {
     row(Kind::LogSumExpParts, "", Values | Exponent | Parts, ""),
     row(Kind::WeightedLogSumExpParts, "", Values | Exponent | Weight | Parts, ""),
     row(Kind::SoftmaxSumParts, "", Values | Exponent | Weight | Parts, ""),
+    row(Kind::KMax, "KMax", Values | K | Greatest,
+        "The k greatest terms, descending, with NaN last."),
+    row(Kind::ArgKMax, "ArgKMax", Indices | K | Greatest, "The indices of the k greatest terms."),
+    row(Kind::KMaxArgKMax, "KMax_ArgKMax", Values | Indices | K | Greatest,
+        "Both KMax and ArgKMax."),
 };
 static_assert(std::size(kTable) == getMaxEnumValForReducerKind() + 1);
 

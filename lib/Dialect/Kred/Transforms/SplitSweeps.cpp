@@ -8,6 +8,10 @@ namespace kred {
 using namespace mlir;
 using namespace kred;
 
+bool kred::canShareSweep(ReduceOp op) {
+  return !op.findRanges() && op.getAccumulation() == Accumulation::Block;
+}
+
 namespace {
 
 void split(ReduceOp op) {
@@ -30,9 +34,12 @@ void split(ReduceOp op) {
 }
 
 struct SplitSweepsPass : kred::impl::SplitSweepsBase<SplitSweepsPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     for (ReduceOp op : llvm::to_vector(getOperation().getOps<ReduceOp>()))
-      split(op);
+      if (!forCpu || !canShareSweep(op))
+        split(op);
     getOperation().walk(eraseDeadOps);
   }
 };

@@ -46,6 +46,12 @@ LogicalResult verifyBoundary(func::FuncOp function) {
     if (argument.use_empty() && !role)
       return function.emitError() << "argument #" << number
                                   << " is no operand of a 'kred.reduce', so it has no role";
+    // The runtime reads ranges on the host, and other arguments where the kernel runs.
+    for (OpOperand &use : argument.getUses())
+      if (auto op = dyn_cast<ReduceOp>(use.getOwner());
+          op && isRanges(op.getRole(use.getOperandNumber())) != isRanges(getArgumentRole(argument)))
+        return function.emitError()
+               << "argument #" << number << " holds ranges, and has another role";
     Attribute attribute = function.getArgAttr(number, kNameAttr);
     auto name = dyn_cast_or_null<StringAttr>(attribute);
     if (attribute && (!name || name.empty() || !names.insert(name).second))
@@ -113,6 +119,8 @@ LogicalResult verifyAttributes(Operation *op) {
         !allowInLists(function.getResAttrsAttr(),
                       {kNameAttr, kLikeAttr, kSavedAttr, kResidualAttr}))
       return failure();
+  if (isa<func::FuncOp>(op) && op->getAttrOfType<AccumulationAttr>(kAccumulateAttr))
+    return allowOnly(op->getDiscardableAttrs(), {kAccumulateAttr});
   if (isa<ModuleOp>(op))
     return allowOnly(op->getDiscardableAttrs(), {kVersionAttr});
   if (isa<arith::ConstantOp>(op))

@@ -1,7 +1,7 @@
 // RUN: kred-opt %s --split-input-file --verify-diagnostics
 
 func.func @unknown_role(%a: tensor<?x3xf32>) {
-  // expected-error @below {{expected 'i', 'j', 'param', 'whole', 'ij' or 'into'}}
+  // expected-error @below {{expected 'i', 'j', 'param', 'whole', 'ij', 'ranges' or 'into'}}
   %out = kred.reduce over(i = [?], j = [1]) row(%x = %a : tensor<?x3xf32>) into [#kred.reducer<sum>] -> tensor<?x3xf32> {
     kred.yield %x : tensor<3xf32>
   }

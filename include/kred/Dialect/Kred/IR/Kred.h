@@ -25,6 +25,7 @@ constexpr llvm::StringLiteral kLikeAttr = "kred.like";
 constexpr llvm::StringLiteral kSavedAttr = "kred.saved";
 constexpr llvm::StringLiteral kResidualAttr = "kred.residual";
 constexpr llvm::StringLiteral kExactAttr = "kred.exact";
+constexpr llvm::StringLiteral kAccumulateAttr = "kred.accumulate";
 
 /// The limit on widths and on k. Positions up to here are exact in f32.
 constexpr int64_t kMaxWidth = int64_t{1} << 24;
@@ -40,6 +41,8 @@ struct ReducerInfo {
   bool takesK;
   /// Picks terms by comparing them, so it may skip NaN.
   bool compares;
+  /// Prefers the greater term.
+  bool greatest;
   /// Its first term is an exponent, of width 1.
   bool exponential;
   /// Takes a second term, which gives the results their width.
@@ -73,7 +76,8 @@ std::optional<double> matchSplat(mlir::Value value);
 /// The input of a broadcast, or `value` itself if it is no broadcast.
 mlir::Value skipBroadcast(mlir::Value value);
 
-/// j for i, and i for j. Any other role is its own opposite.
+inline bool isRanges(Role role) { return role == Role::Ranges || role == Role::SwappedRanges; }
+/// The role once i and j have changed places.
 Role getOpposite(Role role);
 /// The role in which an op of the same index space would read a result.
 Role getReadingRole(Keep keep);

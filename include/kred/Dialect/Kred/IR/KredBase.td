@@ -26,6 +26,7 @@ def Kred_Dialect : Dialect {
     | `kred.like` | a result | it has the shape of this argument, and is summed over the batch axes that the argument lacks |
     | `kred.saved` | a result | the kernel's derivatives take it as an argument |
     | `kred.residual` | a result | it is there only to be saved. Such an index is -1 over an empty axis |
+    | `kred.accumulate` | the function | how its sums add: `#kred.accumulate<block>`, the default, `kahan` or `float64` |
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
   let useDefaultAttributePrinterParser = 1;
@@ -43,9 +44,20 @@ def Kred_Role : Kred_Enum<"Role", "what indexes an operand", [
   I32EnumAttrCase<"J", 1, "j">,
   I32EnumAttrCase<"Param", 2, "param">,
   I32EnumAttrCase<"Whole", 3, "whole">,
-  I32EnumAttrCase<"Pair", 4, "ij">]>;
+  I32EnumAttrCase<"Pair", 4, "ij">,
+  I32EnumAttrCase<"Ranges", 5, "ranges">,
+  I32EnumAttrCase<"SwappedRanges", 6, "swapped_ranges">]>;
 
 def Kred_RoleAttr : EnumAttr<Kred_Dialect, Kred_Role, "role"> {
+  let assemblyFormat = "`<` $value `>`";
+}
+
+def Kred_Accumulation : Kred_Enum<"Accumulation", "how a sum adds its terms", [
+  I32EnumAttrCase<"Block", 0, "block">,
+  I32EnumAttrCase<"Kahan", 1, "kahan">,
+  I32EnumAttrCase<"Float64", 2, "float64">]>;
+
+def Kred_AccumulationAttr : EnumAttr<Kred_Dialect, Kred_Accumulation, "accumulate"> {
   let assemblyFormat = "`<` $value `>`";
 }
 
@@ -74,7 +86,10 @@ def Kred_ReducerKind : Kred_Enum<"ReducerKind", "how terms combine", [
   I32EnumAttrCase<"SoftmaxSum", 14, "softmax_sum">,
   I32EnumAttrCase<"LogSumExpParts", 15, "logsumexp_parts">,
   I32EnumAttrCase<"WeightedLogSumExpParts", 16, "weighted_logsumexp_parts">,
-  I32EnumAttrCase<"SoftmaxSumParts", 17, "softmax_sum_parts">]>;
+  I32EnumAttrCase<"SoftmaxSumParts", 17, "softmax_sum_parts">,
+  I32EnumAttrCase<"KMax", 18, "kmax">,
+  I32EnumAttrCase<"ArgKMax", 19, "argkmax">,
+  I32EnumAttrCase<"KMaxArgKMax", 20, "kmax_argkmax">]>;
 
 def Kred_ReducerAttr : AttrDef<Kred_Dialect, "Reducer"> {
   let mnemonic = "reducer";
@@ -95,6 +110,7 @@ def Kred_ReducerAttr : AttrDef<Kred_Dialect, "Reducer"> {
     | `argmin`, `argmax` | f | an index |
     | `min_argmin`, `max_argmax` | f | a value and an index |
     | `kmin`, `argkmin`, `kmin_argkmin` | f | the same for the `k` least, ascending |
+    | `kmax`, `argkmax`, `kmax_argkmax` | f | the same for the `k` greatest, descending |
     | `logsumexp` | f, of width 1 | log Σ exp(f) |
     | `weighted_logsumexp` | f, of width 1, and g | log Σ exp(f) g |
     | `softmax_sum` | f, of width 1, and g | Σ exp(f) g / Σ exp(f) |
@@ -103,8 +119,8 @@ def Kred_ReducerAttr : AttrDef<Kred_Dialect, "Reducer"> {
     The shift is within 1 of the greatest f, and counts as a constant in derivatives.
 
     An index is an `i64` that counts the reduced axes in row-major order. The lowest wins a tie.
-    NaN wins a `min` or `max` and sorts last in `kmin`. With `skip_nan` those reducers ignore it,
-    and a slot left unfilled gets the identity and the index -1.
+    NaN wins a `min` or `max` and sorts last in `kmin` and `kmax`. With `skip_nan` those reducers
+    ignore it. A slot left unfilled gets the identity and the index -1.
 
     `keep` says what indexes the results: `i` (the default), `j`, `none`, `ij` or `scatter`. Only a
     `map` of width 1 keeps `ij`. A scatter is a `sum` that takes one more term, an `i64` vector of

@@ -45,6 +45,12 @@ def Kred_ReduceOp : Kred_Op<"reduce", [IsolatedFromAbove, SingleBlock,
     | `param` | the width | one feature vector |
     | `whole` | at least one, then the width | the array, for `kred.gather` |
     | `ij` | both tuples, of which j must be static | one number |
+    | `ranges` | one dynamic axis, then 4 | not to be read |
+    | `swapped_ranges` | the same | not to be read |
+
+    With `ranges`, the op takes only the pairs in some *blocks*. Each row of that `i64` operand is
+    one: the first i, the end of i, the first j and the end of j. In `swapped_ranges`, j comes first.
+    Blocks may be empty and in any order. A call fails if they overlap or leave the index space.
 
     Each reducer takes its terms from `kred.yield`, in order, and gives up to three results. A
     result's axes are the batch, the kept tuple, `k` if the reducer has one, and the width. With
@@ -52,6 +58,7 @@ def Kred_ReduceOp : Kred_Op<"reduce", [IsolatedFromAbove, SingleBlock,
 
     The back ends lower one i axis, one j axis or several static ones, and `whole` operands of
     one axis. They do not lower `keep = none`. If some results keep i and others j, all must be sums.
+    Ranges must be an argument of the kernel, and do not go with indices.
   }];
   let arguments = (ins
     Variadic<Kred_Array>:$inputs,
@@ -71,6 +78,10 @@ def Kred_ReduceOp : Kred_Op<"reduce", [IsolatedFromAbove, SingleBlock,
     Role getRole(::mlir::BlockArgument argument) { return getRole(argument.getArgNumber()); }
     /// The first operand of this role, or null.
     ::mlir::Value findInput(Role role);
+    /// The operand that holds its ranges, or null.
+    ::mlir::OpOperand *findRanges();
+    /// That of the function around it.
+    Accumulation getAccumulation();
     /// An operand whose leading axes are those of this side, or null.
     ::mlir::Value findSizer(Role side);
     /// The axes of i or of j; none for any other role.
@@ -100,7 +111,7 @@ def Kred_ReduceOp : Kred_Op<"reduce", [IsolatedFromAbove, SingleBlock,
 
     /// Exchanges i and j. There must be no array of pairs.
     void swapSides();
-    /// Merges operands that repeat, and drops unused ones, unless they size a side or a scatter.
+    /// Merges operands that repeat, and drops unused ones, unless they restrict or size something.
     /// Returns whether anything changed.
     bool pruneInputs(bool keepArguments);
   }];

@@ -18,6 +18,9 @@ namespace kred {
 /// Erases the ops of a formula that nothing uses.
 void eraseDeadOps(ReduceOp op);
 
+/// Whether a CPU could add to rows and to columns in one sweep of this op.
+bool canShareSweep(ReduceOp op);
+
 /// kred-simplify and CSE for source IR: every op keeps its orientation and the kernel's arguments.
 void simplifySource(mlir::func::FuncOp function);
 

@@ -58,6 +58,15 @@ def Differentiate : Pass<"kred-differentiate", "::mlir::func::FuncOp"> {
   let dependentDialects = ["::kred::KredDialect", "::mlir::math::MathDialect"];
 }
 
+def AddRanges : Pass<"kred-add-ranges", "::mlir::func::FuncOp"> {
+  let summary = "Restrict a kernel to the blocks of pairs that a new last argument lists";
+  let description = [{
+    Each `kred.reduce` over one axis of i and one of j gets the argument as its `ranges`. The result
+    is source IR again, and the pass commutes with `kred-differentiate`.
+  }];
+  let dependentDialects = ["::kred::KredDialect"];
+}
+
 def StripAnnotations : Pass<"kred-strip-annotations", "::mlir::func::FuncOp"> {
   let summary = "Remove derivative rules and the names of terms, which change no value";
 }
@@ -106,8 +115,11 @@ def SplitSweeps : Pass<"kred-split-sweeps", "::mlir::func::FuncOp"> {
   let summary = "Give the sums that keep j a `kred.reduce` of their own";
   let description = [{
     On a GPU, the blocks that share a column could add to it only in an order that depends on
-    timing. The results of each side still share one sweep.
+    timing. The results of each side still share one sweep. A CPU has the same trouble with
+    ranges, and adds the columns of a shared sweep only in blocks.
   }];
+  let options = [Option<"forCpu", "cpu", "bool", "false",
+                        "Split only with ranges, or with a `kred.accumulate` other than block">];
 }
 
 def FuseMultiplyAdd : Pass<"kred-fuse-multiply-add", "::mlir::func::FuncOp"> {

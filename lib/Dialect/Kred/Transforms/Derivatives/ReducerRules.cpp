@@ -21,6 +21,8 @@ Kind withResiduals(Kind kind) {
     return Kind::MaxArgMax;
   case Kind::KMin:
     return Kind::KMinArgKMin;
+  case Kind::KMax:
+    return Kind::KMaxArgKMax;
   case Kind::LogSumExp:
     return Kind::LogSumExpParts;
   case Kind::WeightedLogSumExp:
@@ -131,7 +133,7 @@ Value buildWinners(ReduceOp op, const Reduction &reduction) {
     if (role == getOpposite(kept))
       mapping.map(argument, GatherOp::create(builder, argument.getType(),
                                              map.addInput(input, Role::Whole), winner));
-    else
+    else if (!isRanges(role))
       mapping.map(argument, map.addInput(input, role == kept ? Role::I : role));
   }
   for (Operation &inner : op.getBody()->without_terminator())
@@ -148,7 +150,7 @@ Value buildWinners(ReduceOp op, const Reduction &reduction) {
     term = sum(select(compare(term.create<IotaOp>(term.get().getType()), Is::OEQ, feature), term));
   }
   // A slot that no term filled has the index -1.
-  double identity = reduction.reducer.getKind() == Kind::MaxArgMax ? -kInfinity : kInfinity;
+  double identity = reduction.reducer.getInfo().greatest ? -kInfinity : kInfinity;
   term = select(compare(toFloat({builder, winner}), Is::OGE, 0), term, term.like(identity));
   return map.finish(ReducerAttr::get(op.getContext(), Kind::Map, Keep::Pair), term.get())
       .getResult(0);
