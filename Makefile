@@ -15,6 +15,9 @@ SETUP := mkdir -p .cache && flock .cache/setup.lock
 COMPILE := flock .cache/compile.lock
 CONFIGURE := cmake -G Ninja -S . -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
 
+# Each worker holds torch, and some tests a few gigabytes.
+ON_ALL_CORES := -n auto --maxprocesses 4 --dist worksteal
+
 CXX_FILES = $(shell find include lib tools python/native test -name '*.cpp' -o -name '*.c' -o -name '*.h')
 CMAKE_DOCS := dialect.md passes.md
 LINT_CHECKS := lint-clang-format lint-ruff lint-ruff-format lint-mypy lint-docs lint-clang-tidy
@@ -58,14 +61,14 @@ test-lit: build $(STAMPS)/test
 	$(BIN)/lit -sv build/test
 
 test-python: build build-double $(STAMPS)/test
-	$(BIN)/python -m pytest test/python
+	$(BIN)/python -m pytest $(ON_ALL_CORES) test/python
 
 # The longest part starts first, so that under `make -j2` the rest runs beside it.
 test-full: build build-sanitize
 	$(MAKE) test-slow test test-sanitize test-fuzz test-oldest test-packaging
 
 test-slow: build build-double $(STAMPS)/test
-	$(BIN)/python -m pytest test/python -m full
+	$(BIN)/python -m pytest $(ON_ALL_CORES) test/python -m full
 
 test-sanitize: build-sanitize $(STAMPS)/test
 	$(BIN)/lit -sv build-sanitize/test
@@ -81,7 +84,7 @@ test-packaging: build build-double $(STAMPS)/packaging
 	$(COMPILE) $(BIN)/python -m pytest test/packaging
 
 test-oldest: build build-double $(OLDEST)/stamp
-	$(OLDEST)/bin/python -m pytest test/python -m "not full and not gpu"
+	$(OLDEST)/bin/python -m pytest $(ON_ALL_CORES) test/python -m "not full and not gpu"
 
 # Lint
 
