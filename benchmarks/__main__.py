@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from importlib.util import find_spec
 
-from . import latency, scaling, throughput
+from . import latency, libraries, scaling, sparse, throughput
 from .cases import FORMULAS, GRADIENT_FORMULAS, WORKLOADS, Case
 from .contenders import CACHE, CONTENDERS, JAX, KRED, Contender
 from .gpu.instructions import count_instructions
@@ -17,7 +17,8 @@ from .report import ROOT, Findings, update_page, verdict_table
 
 RACES = ("workloads", "formulas", "gradient-formulas")
 CPU_SECTIONS = (*RACES, "threads", "alternating", "sizes", "first-call", "first-gradient", "warm-call")
-SECTIONS = (*CPU_SECTIONS, "gpu-instructions", "gpu-times")
+KEOPS_SECTIONS = ("ranges", "libraries", "first-job")
+SECTIONS = (*CPU_SECTIONS, *KEOPS_SECTIONS, "gpu-instructions", "gpu-times")
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -68,6 +69,9 @@ def _run(options: argparse.Namespace) -> None:
         "first-call": lambda: latency.measure_first_calls(contenders, gradients=False),
         "first-gradient": lambda: latency.measure_first_calls(contenders, gradients=True),
         "warm-call": lambda: latency.measure_warm_calls(contenders),
+        "ranges": sparse.measure_ranges if KRED in contenders else Findings,
+        "libraries": lambda: libraries.measure_libraries(contenders),
+        "first-job": lambda: libraries.measure_first_job(contenders),
         "gpu-instructions": count_instructions,
         "gpu-times": measure_calls,
     }

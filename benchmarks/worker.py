@@ -60,6 +60,13 @@ class Session:
         result = self.prepare("kernel_run", case)
         return time.perf_counter() - start, result
 
+    def time_once(self, builder: str, *arguments: Any) -> tuple[float, Result]:
+        """Make a run with the module's function of that name, and time its first call."""
+        self._run = getattr(self._module, builder)(*arguments)
+        start = time.perf_counter()
+        result = self._run()
+        return time.perf_counter() - start, result
+
     def seconds(self, calls: int = 1) -> float:
         return seconds_per_call(self._run, calls)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import kred
 
-from ..cases import Case, gaussian_by_lazy_tensors
+from ..cases import Array, Case, gaussian_by_lazy_tensors
 from ..search import Form, Run
 
 
@@ -21,6 +21,10 @@ def _run(case: Case, function: Callable[..., Any]) -> Run:
 
 def kernel_run(case: Case) -> Run:
     return _run(case, kred.compile(case.formula, case.aliases, reduction=case.reduction, axis=1, k=case.k))
+
+
+def sparse_run(case: Case, blocks: Array) -> Run:
+    return _run(case, partial(kred.compile(case.formula, case.aliases), ranges=blocks))
 
 
 def lazy_run(case: Case) -> Run:

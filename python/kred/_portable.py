@@ -19,7 +19,8 @@ def is_on_gpu(value: Any) -> bool:
 
 
 def is_complex(array: Any) -> bool:
-    return bool(array.is_complex() if is_tensor(array) else array.dtype.kind == "c")
+    dtype = array.dtype
+    return dtype.kind == "c" if isinstance(dtype, np.dtype) else dtype.is_complex  # type: ignore[no-any-return]
 
 
 def as_pairs(array: Any) -> Any:

@@ -106,7 +106,7 @@ class ndarray:
     def __init__(self, block, view):
         self._block, self._view = block, view
         self.device, self.dtype, self.shape, self.strides = block.device, view.dtype, view.shape, view.strides
-        self.ndim = view.ndim
+        self.ndim, self.flags = view.ndim, view.flags
         offset = view.ctypes.data - block.mirror.ctypes.data
         self.data = SimpleNamespace(ptr=block.address and block.address + offset)
 
@@ -133,6 +133,18 @@ class ndarray:
 
     def swapaxes(self, first, second):
         return ndarray(self._block, self._view.swapaxes(first, second))
+
+    def view(self, dtype):
+        return ndarray(self._block, self._view.view(dtype))
+
+    def reshape(self, *shape):
+        view = self._view.reshape(*shape)
+        if view.size and not np.shares_memory(view, self._view):
+            return self.copy().reshape(*shape)
+        return ndarray(self._block, view)
+
+    def copy(self):
+        return self.astype(self.dtype)
 
     def astype(self, dtype):
         self._require_current_device()

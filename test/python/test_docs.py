@@ -8,6 +8,7 @@ import kred
 from support import ROOT, run_python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = ["python.md", "lazy.md"]
 
 
 def program_of(page):
@@ -25,7 +26,7 @@ def program_of(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_python_blocks_run(page, tmp_path):
     program = program_of(page)
-    if page.name in ("README.md", "python.md"):
+    if page.name in ("README.md", *MANUAL):
         assert "import kred" in program
     if program.strip():
         (tmp_path / "page.py").write_text(program)
@@ -39,7 +40,7 @@ def test_the_formula_reference_is_current():
 
 
 def test_the_manual_names_everything_public():
-    words = set(re.findall(r"\w+", (ROOT / "docs" / "python.md").read_text()))
+    words = set(re.findall(r"\w+", "".join((ROOT / "docs" / page).read_text() for page in MANUAL)))
     names = [*kred.__all__, *dir(kred.LazyTensor), *dir(kred.Kernel)]
     assert {name.removesuffix("_reduction") for name in names if not name.startswith("_")} <= words
 

@@ -1,11 +1,13 @@
-"""The examples with gradients run, pass their own checks and draw their pictures."""
+"""The examples run, pass their own checks and draw their pictures."""
 
 import pytest
 
 from support import ROOT, run_python
 
 
-@pytest.mark.parametrize("name", ["sinkhorn_flow", "chamfer_registration"])
+@pytest.mark.parametrize(
+    "name", ["sinkhorn_flow", "chamfer_registration", "gaussian_process", "k_means", "multiscale_sum"]
+)
 def test_example(name, tmp_path):
     picture = tmp_path / "picture.png"
     result = run_python(ROOT / "examples" / f"{name}.py", "--quick", "--output", picture)

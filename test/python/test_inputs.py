@@ -164,6 +164,9 @@ def test_refusal_names_the_argument_and_the_cause(case):
     x, _, b = clouds()
     with pytest.raises(error, match=f"argument 'y' .*{words}"):
         gaussian()(x, value, b, 0.5)
+    if "complex" in case:
+        # Lazy tensors take these.
+        return
     with pytest.raises(error, match=f"the argument of Vj .*{words}"):
         Vj(value)
     with pytest.raises(error, match=f"the right operand of '@' .*{words}"):

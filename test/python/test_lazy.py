@@ -213,9 +213,8 @@ def test_an_ellipsis_stands_for_the_leading_axes():
 
 
 def test_methods_know_their_names():
-    for name, member in vars(LazyTensor).items():
-        if inspect.isfunction(member):
-            assert getattr(LazyTensor, member.__name__) is member, name
+    for name, member in inspect.getmembers(LazyTensor, inspect.isfunction):
+        assert getattr(LazyTensor, member.__name__) is member, name
     tensor, array = pair()
     assert_close(pickle.loads(pickle.dumps(tensor.sum))(1), array.sum(1))
     with pytest.raises(TypeError, match=r"LazyTensor\.sum\(\) got an unexpected keyword argument 'keepdims'"):

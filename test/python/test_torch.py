@@ -319,8 +319,9 @@ def test_kinds_of_tensor_that_are_refused(change, message):
     x, y, b, g = tensors()
     with pytest.raises(TypeError, match=f"argument 'y' {message}"):
         by_kernel(x, change(y), b, g)
-    with pytest.raises(TypeError, match=f"the argument of Vj {message}"):
-        kred.Vj(change(y))
+    if "complex" not in message:
+        with pytest.raises(TypeError, match=f"the argument of Vj {message}"):
+            kred.Vj(change(y))
 
 
 def test_mixtures_are_refused():

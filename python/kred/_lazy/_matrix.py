@@ -103,7 +103,7 @@ class Matrix(Reductions):
                 values[position] = value[..., None, :] if role == "Pm" else value[..., None, :, :]
         structure = _graph.with_role(structure, batched, "Pm")
         kernel = _kernels.kernel_of(structure, "Sum", J_AXIS if by_columns else I_AXIS)
-        entries = self._as_entries(_kernels.call(kernel, values, device))
+        entries = self._as_entries(kernel(*values, device=device))
         *batch, m, n = self._extent
         if by_columns:
             entries = entries.reshape(*batch, n, m, self._width).swapaxes(-2, -3)
@@ -115,7 +115,7 @@ class Matrix(Reductions):
         square = self if m == n else self[:n, :] if n < m else self[:, :m]
         structure, values = _graph.flatten((square._node,))
         kernel = _kernels.kernel_of(_graph.with_role(structure, "Vj", "Vi"), "Sum", J_AXIS)
-        entries = self._as_entries(_kernels.call(kernel, values, device))
+        entries = self._as_entries(kernel(*values, device=device))
         return entries[..., 0] if self._width == 1 else entries
 
     def _as_entries(self, result: Any) -> Any:
@@ -141,15 +141,17 @@ class Matrix(Reductions):
 
     def _multiply(self, method: str, v: Any, axis: int, name: str, options: Options) -> Any:
         v, is_vector, is_complex = self._columns(v, axis, name)
-        shape = tuple(v.shape)
-        if shape[-1] == 0:
+        if (shape := v.shape)[-1] == 0:
             # No formula has width 0, so a column of zeros finds the result's shape and dtype.
             zeros = np.zeros((*shape[:-1], 1), v.dtype) if type(v) is np.ndarray else v.sum(-1)[..., None]
             return self._multiply(method, zeros, axis, name, options)[..., :0]
+        product = run(method, (self._times(v, axis, name, is_complex),), "Sum", axis, None, options)
         if is_complex or self._is_complex:
-            terms = self * make(type(self), *_operands.read(v, axis, name))
-            product = terms._reduce(method, "Sum", axis, options)
-        else:
-            node = "{} * {}", (self._node, _operands.place(v, shape, axis, name)[0]), None
-            product = run(method, (node,), "Sum", axis, None, options)
+            product = _portable.from_pairs(product)
         return product[..., 0] if is_vector else product
+
+    def _times(self, columns: Any, axis: int, name: str, is_complex: bool) -> _graph.Node:
+        """The terms of a product with what `_columns` gives."""
+        if is_complex or self._is_complex:
+            return (self * make(type(self), *_operands.read(columns, axis, name)))._node
+        return "{} * {}", (self._node, _operands.place(columns, tuple(columns.shape), axis, name)[0]), None

@@ -45,7 +45,8 @@ def array(value: Any, name: str) -> tuple[Any, bool]:
     adapter = _frameworks.adapter_of((value,))
     if adapter is not None:
         if hasattr(value, "dtype") and _portable.is_complex(value):
-            adapter.operand(value.real if _portable.is_tensor(value) else _portable.as_pairs(value), name)
+            if _portable.is_tensor(value):
+                adapter.operand(value.real, name)
             return value, True
         return adapter.operand(value, name), False
     # torch.compile shows a NumPy scalar as an array whose dtype cannot be asked for.

@@ -63,7 +63,7 @@ def run(
     _check_names(method, options)
     skip_nan, accumulate = options.get("skip_nan", False), options.get("accumulate", "block")
     kernel = _kernels.kernel_of(structure, reduction, axis, k, skip_nan, accumulate)
-    return _kernels.call(kernel, values, options.get("device"), options.get("ranges"))
+    return kernel(*values, device=options.get("device"), ranges=options.get("ranges"))
 
 
 def _check_names(method: str, options: Options) -> None:

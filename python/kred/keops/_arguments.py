@@ -7,6 +7,9 @@ import numpy as np
 
 from .. import _arrays, _checks, _frameworks, _portable
 from .._signature import Signature
+from ..ranges import transpose as transpose_blocks
+
+_WEAK = (tuple, list, np.generic)
 
 
 def conform(signature: Signature, arguments: Sequence[Any]) -> list[Any]:
@@ -47,9 +50,9 @@ def needs_weakening(arguments: Sequence[Any]) -> bool:
     for value in arguments:
         kind = type(value)
         if kind is np.ndarray:
-            if value.ndim and value.dtype is not _arrays.FLOAT32 and value.dtype is not _arrays.FLOAT64:
+            if value.ndim and value.itemsize == 2:
                 return True
-        elif kind is tuple or kind is list or issubclass(kind, np.generic):
+        elif kind is not float and isinstance(value, _WEAK):
             return True
     return False
 
@@ -65,8 +68,9 @@ def weaken(arguments: Sequence[Any], labels: Sequence[str]) -> tuple[list[Any], 
     dtype = np.result_type(*floats) if floats else _arrays.FLOAT64
     for position, value in enumerate(values):
         if isinstance(value, (list, tuple)):
-            vector = _arrays.array(value, labels[position])
-            values[position] = vector.astype(np.promote_types(dtype, np.float32))
+            vector = _arrays.array(value, labels[position]).astype(np.promote_types(dtype, np.float32))
+            # CuPy's arrays admit a list beside them, but not one of NumPy's.
+            values[position] = vector if isinstance(arrays[0], np.ndarray) else list(vector)
     return values, dtype == np.float16
 
 
@@ -80,9 +84,7 @@ def transpose(given: Any) -> Any:
     """The ranges of the transposed matrix."""
     if given is None or isinstance(given, (tuple, list)):
         return given and (*given[3:], *given[:3])
-    from .. import ranges as blocks
-
-    return blocks.transpose(given)
+    return transpose_blocks(given)
 
 
 def deliver(result: Any, out: Any) -> Any:

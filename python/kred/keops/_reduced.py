@@ -1,7 +1,7 @@
 """A reduction or a solve of a lazy tensor: run at once, or later, when its symbolic variables get arrays."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from .. import _frameworks, _graph, _portable, _solve
 from .._lazy import _kernels
@@ -21,15 +21,9 @@ _CALL_OPTIONS = ("backend", "device_id", "ranges", "out")
 _SOLVE_OPTIONS = ("backend", "device_id", "ranges", "alpha", "eps", "max_iterations", "preconditioner")
 
 
-class Job(NamedTuple):
-    """`unknown` is the place among the values of a solve's right-hand side, and None for a reduction."""
-
-    structure: _graph.Structure
-    name: str
-    axis: int
-    k: int | None
-    gives_pairs: bool
-    unknown: int | None = None
+# The graph, the reduction's name, its axis, K, whether the result is complex, and for a solve the place
+# of the right-hand side among the values. A plain tuple, since every call makes one.
+Job = tuple[_graph.Structure, str, int, int | None, bool, int | None]
 
 
 @_frameworks.cached
@@ -44,7 +38,7 @@ def run(job: Job, values: Sequence[Any], options: dict[str, Any]) -> Any:
     structure, name, axis, k, gives_pairs, unknown = job
     accumulate = "block"
     if options:
-        accumulate, options = _separate(job, options)
+        accumulate, options = _separate(options, name, unknown)
     reduction = _reduction_of(structure, name, axis, k, accumulate)
     if unknown is not None:
         solution = solve_for(reduction, values, unknown, **options)
@@ -58,15 +52,15 @@ def run(job: Job, values: Sequence[Any], options: dict[str, Any]) -> Any:
     return _arguments.deliver(_portable.from_pairs(reduction.run(values, **options)), out)
 
 
-def _separate(job: Job, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+def _separate(options: dict[str, Any], name: str, unknown: int | None) -> tuple[str, dict[str, Any]]:
     """kred's `accumulate`, and the options of the call."""
-    known = _CALL_OPTIONS if job.unknown is None else _SOLVE_OPTIONS
+    known = _CALL_OPTIONS if unknown is None else _SOLVE_OPTIONS
     for option in options:
         if option not in known and option not in BUILD_OPTIONS:
             listed = ", ".join(known + BUILD_OPTIONS[:-1])
             raise TypeError(f"unexpected keyword argument '{option}'; the options are {listed}")
     accumulate = _options.accumulation(
-        job.name,
+        name,
         options.get("dtype_acc", "auto"),
         options.get("use_double_acc", False),
         options.get("sum_scheme", "auto"),
@@ -103,13 +97,12 @@ class Reduced:
     """Call it with an array for each symbolic variable, in the order of their positions."""
 
     def __init__(self, job: Job, values: list[Any], options: dict[str, Any], tensor: Any) -> None:
-        _separate(job, options)
+        _, name, self.axis, self.opt_arg, _, unknown = job
+        _separate(options, name, unknown)
         positions = [value.position for value in values if isinstance(value, _graph.Symbol)]
         if positions and min(positions) < 0:
             raise ValueError(f"a symbolic variable has position {min(positions)}, which no argument can have")
-        self.reduction_op = job.name if job.unknown is None else "Solve"
-        self.axis = job.axis
-        self.opt_arg = job.k
+        self.reduction_op = name if unknown is None else "Solve"
         self.kwargs = options
         self.ranges = tensor.ranges
         self.backend = tensor.backend
@@ -142,7 +135,7 @@ class Reduced:
 
     def _bind(self, args: Sequence[Any]) -> list[Any]:
         values, parameters, batch_rank = list(self._values), [], None
-        for place, (role, width) in enumerate(_graph.operands(self._job.structure)):
+        for place, (role, width) in enumerate(_graph.operands(self._job[0])):
             value = values[place]
             if isinstance(value, _graph.Symbol):
                 values[place] = _argument(args[value.position], value.position, role, width)

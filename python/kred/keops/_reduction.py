@@ -39,7 +39,8 @@ class Reduction:
                 axis,
                 k=k,
                 weight=weight,
-                **_pending(skip_nan=name not in _options.SUMS, accumulate=accumulate),
+                skip_nan=name not in _options.SUMS,
+                accumulate=accumulate,
             )
         self.signature = self.kernel._signature
         self.ranks = [slot.rank for slot in self.signature.arguments]
@@ -58,27 +59,23 @@ class Reduction:
         if _arguments.needs_weakening(arguments):
             arguments, is_half = _arguments.weaken(arguments, self.signature.labels)
         device = self.placement.device(backend, device_id, arguments)
-        options = {} if device is None else {"device": device}
-        if ranges is not None and (ranges := _arguments.ranges(ranges)) is not None:
-            options["ranges"] = ranges
-        result = self.kernel(*arguments, **options)
+        if ranges is None and device is None:
+            result = self.kernel(*arguments)
+        else:
+            ranges = _arguments.ranges(ranges)
+            result = self.kernel(*arguments, device=device, ranges=ranges)
         if self._has_indices:
             result = (result[0], _filled(result[1])) if type(result) is tuple else _filled(result)
         elif self._shifted_sum is not None:
             shift = result.detach() if _portable.is_tensor(result) else result
-            result = _portable.concatenate([shift, self._shifted_sum(*arguments, shift, **options)])
+            sums = self._shifted_sum(*arguments, shift, device=device, ranges=ranges)
+            result = _portable.concatenate([shift, sums])
         if is_half:
             result = (_halved(result[0]), result[1]) if type(result) is tuple else _halved(result)
         return result if out is None else _arguments.deliver(result, out)
 
 
 reduction_of = _frameworks.cached(Reduction)
-
-
-def _pending(**options: Any) -> Any:
-    import inspect
-
-    return options if "skip_nan" in inspect.signature(_kernel.compile).parameters else {}
 
 
 def _raw_kernels(
@@ -93,8 +90,8 @@ def _raw_kernels(
     term = f"Exp(({term}) - Where({shift} == -1 / 0, 0, {shift}))"
     text = f"{bindings}{semicolon}{term}" + ("" if weight is None else f" * ({weight})")
     return (
-        _kernel.compile(formula, aliases, "Max", axis, **_pending(skip_nan=True)),
-        _kernel.compile(text, aliases, "Sum", axis, **_pending(accumulate=accumulate)),
+        _kernel.compile(formula, aliases, "Max", axis, skip_nan=True),
+        _kernel.compile(text, aliases, "Sum", axis, accumulate=accumulate),
     )
 
 

@@ -132,7 +132,7 @@ class GenericLazyTensor(Extension):
     ) -> Any:
         lazy = self._lazy
         structure, values = _graph.flatten(lazy._roots((name,), weight))
-        return self._start(Job(structure, name, axis, k, lazy._gives_pairs(name, weight)), values, options)
+        return self._start((structure, name, axis, k, lazy._gives_pairs(name, weight), None), values, options)
 
     def _start(self, job: Job, values: list[Any], options: dict[str, Any]) -> Any:
         waits = "call" in options and not options.pop("call")
@@ -156,11 +156,12 @@ class GenericLazyTensor(Extension):
             # With no variable indexed by j, any number of columns will do.
             extent = (*lazy._extent[:-1], v.shape[0 if v.ndim == 1 else -2])
             lazy = make(LazyTensor, lazy._node, extent, lazy._width, lazy._is_complex)
-        columns, is_vector, _ = lazy._columns(v, J_AXIS, name)
-        terms = self._like(lazy * make(LazyTensor, *read(columns, J_AXIS, name)))
+        columns, is_vector, is_complex = lazy._columns(v, J_AXIS, name)
         if is_vector and getattr(kwargs.get("out"), "ndim", 0) == 1:
             kwargs["out"] = kwargs["out"][:, None]
-        product = terms._reduce("Sum", J_AXIS, kwargs)
+        structure, values = _graph.flatten((lazy._times(columns, J_AXIS, name, is_complex),))
+        job = structure, "Sum", J_AXIS, None, is_complex or lazy._is_complex, None
+        product = self._start(job, values, kwargs)
         return product.reshape(-1) if is_vector and not isinstance(product, Reduced) else product
 
     def matvec(self, v: Any) -> Any:
@@ -211,7 +212,7 @@ class GenericLazyTensor(Extension):
         structure, values = _graph.flatten((root,))
         place = [item is unknown[2] for item in values].index(True)
         values[place] = _graph.Symbol(position) if isinstance(value, _graph.Symbol) else value
-        job = Job(structure, "Sum", axis, None, b._is_complex, place)
+        job = structure, "Sum", axis, None, b._is_complex, place
         solution = self._start(job, values, {**kwargs, "call": call})
         return solution[..., 0] if is_vector and not isinstance(solution, Reduced) else solution
 
