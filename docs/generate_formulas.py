@@ -69,6 +69,40 @@ separately, so a result has shape (batch..., rows, width). With `k` it has shape
 or (batch..., rows, k) if the width is 1. Indices are int64.
 """
 
+# What comes before a group's table.
+NOTES = {
+    "Splines and series": """\
+`BSpline` is differentiable in x and in the knots, to any order. `SoftDTW_SqDist` is differentiable once, in
+all three arguments. For lengths n and m, it takes n m steps for each pair, and n m may be up to 2^24. The
+code does not grow with them. Each pair in flight holds m numbers, or n m for a derivative.
+""",
+    "Complex numbers": """\
+A vector of width 2d holds d complex numbers, each as its real part and then its imaginary part. So `+`, `-`
+and a factor of width 1 work as they are. In a function of z and w, either may be a single number.
+Derivatives are those of the real pairs. A quotient by 0 or by an infinity is not finite.
+""",
+    "Calculus": """\
+These differentiate one pair's term, by the same [rules](derivatives.md) as a whole kernel, yours included.
+They nest, and a kernel that uses them has derivatives like any other.
+
+```python
+heat = kred.compile("d = x - y; Laplacian(Exp(-SqNorm2(d)), d)", ["x=Vi(3)", "y=Vj(3)"])
+assert heat(np.zeros((1, 3)), np.zeros((1, 3))).tolist() == [[-6]]
+```
+
+- `v` is a variable, or the name of a binding. Only uses of that name count, not a term that is spelled
+  alike. `Var(-1, width, 0)`, with any negative position, is a `v` that is no argument: it is NaN wherever
+  it remains.
+- `e`, `u` and the weights may have width 1.
+- Without `e`, `Grad` reads an argument of f's width that is indexed by j if v is by i, and the reverse. As
+  in KeOps, it is the one after the last that f reads. If that is no such argument, the kernel gets a new
+  last one.
+- The last three operators refuse an f whose derivative depends on v.
+- `GradMatrix` makes code for each row. A trace does too, unless v's features mix only through sums, as in
+  any function of a distance: then its code does not grow with the width, and its time is linear in it.
+""",
+}
+
 
 def table(header: list[str], rows: Iterable[list[str]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
@@ -88,14 +122,15 @@ def render() -> str:
     parts = [
         INTRODUCTION,
         table(["Reduction", "Takes", "Result"], reductions),
-        "## Functions\n\nA parameter marked `int` takes an integer literal.\n",
+        "## Functions\n\nA parameter marked `int` takes an integer literal, and one marked `list` a list of "
+        "them, such as\n`[2, 3]` or `[]`. In a list of axes, -1 is the last.\n",
     ]
     for group, rows in itertools.groupby(language["functions"], lambda row: row["group"]):
         cells = [
             [code(f"{row['name']}({row['parameters']})"), row["doc"], code(row["definition"])] for row in rows
         ]
-        parts += [f"### {group}\n", table(["Function", "Result", "Defined as"], cells)]
-    return "\n".join(parts)
+        parts += [f"### {group}\n", NOTES.get(group, ""), table(["Function", "Result", "Defined as"], cells)]
+    return "\n".join(filter(None, parts))
 
 
 def main() -> None:

@@ -1,11 +1,12 @@
 // Every function of the formula language is one row here.
 
-#include "Functions.h"
+#include "Builders/Builders.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace kred;
+using namespace kred::builders;
 using Is = arith::CmpFPredicate;
 
 namespace {
@@ -15,93 +16,9 @@ template <typename Op> Value binary(const Call &c) { return c.apply<Op>(c[0], c[
 template <Is Predicate> Value comparison(const Call &c) { return c.compare(c[0], Predicate, c[1]); }
 Value power(const Call &c) { return c.power(c[0], c[1]); }
 
-Value sign(const Call &c) {
-  Value zero = c.constant(0);
-  return c.choose(c[0], Is::OGT, zero, c.constant(1),
-                  c.choose(c[0], Is::OLT, zero, c.constant(-1), c.expand("StopGradient(x)")));
-}
-
-Value step(const Call &c) {
-  Value zero = c.constant(0);
-  return c.choose(c[0], Is::OGE, zero, c.constant(1),
-                  c.choose(c[0], Is::OLT, zero, zero, c.expand("StopGradient(x)")));
-}
-
-/// `limit` where the argument is 0, and the formula elsewhere.
-Value withLimit(const Call &c, double limit, StringRef formula) {
-  return c.choose(c[0], Is::OEQ, c.constant(0), c.constant(limit), c.expand(formula));
-}
-
-/// Near 0, the quotient rule cancels, so the derivative is a series there.
-Value sinXDivX(const Call &c) {
-  constexpr int kTerms = 11;
-  Value square = c.expand("x * x"), series = c.constant(1);
-  for (int n = kTerms - 1; n > 0; --n)
-    series = c.apply<arith::SubFOp>(
-        c.constant(1), c.apply<arith::MulFOp>(c.apply<arith::MulFOp>(square, series),
-                                              c.constant(1.0 / (2 * n * (2 * n + 3)))));
-  Value slope =
-      c.choose(square, Is::OLT, c.constant(1), c.apply<arith::MulFOp>(c.expand("x / -3"), series),
-               c.expand("(Cos(x) - Sin(x) / x) / x"));
-  return c.apply<WithDerivativeOp>(withLimit(c, 1, "Sin(x) / x"),
-                                   c.apply<arith::MulFOp>(c.expand("Tangent(x)"), slope));
-}
-
 /// The rule may have width 1, but does not widen the value.
 template <typename Op> Value withRule(const Call &c) {
   return c.apply<Op>(c[0], c.broadcast(c[1], getWidth(c[0])));
-}
-
-Value roundDigits(const Call &c) {
-  constexpr int64_t kMostDigits = 30;
-  int64_t digits = c.integer(1);
-  if (std::abs(digits) > kMostDigits) {
-    c.error() << "'digits' must be from -" << kMostDigits << " to " << kMostDigits;
-    return {};
-  }
-  // A negative power of ten is not exact, so divide by the positive one.
-  Value scale = c.constant(std::pow(10.0, static_cast<double>(std::abs(digits))));
-  if (digits < 0)
-    return c.apply<arith::MulFOp>(c.apply<math::RoundOp>(c.apply<arith::DivFOp>(c[0], scale)),
-                                  scale);
-  Value scaled = c.apply<arith::MulFOp>(c[0], scale);
-  Value rounded = c.apply<arith::DivFOp>(c.apply<math::RoundOp>(scaled), scale);
-  if (digits == 0)
-    return rounded;
-  // A number that overflows when scaled has no such digits to lose.
-  return c.choose(c.apply<math::AbsFOp>(scaled), Is::OEQ, c.constant(INFINITY), c[0], rounded);
-}
-
-/// The first position that holds the extremum. If that is NaN, it equals nothing and a NaN is next.
-template <typename Extremum> Value position(const Call &c) {
-  Value iota = c.create<IotaOp>(c[0].getType());
-  Value past = c.constant(static_cast<double>(getWidth(c[0])));
-  Value firstNan = c.choose(c[0], Is::UNO, c[0], iota, past);
-  return c.apply<MinOp>(c.choose(c[0], Is::OEQ, c.apply<Extremum>(c[0]), iota, firstNan));
-}
-
-bool hasWidthOne(const Call &c) {
-  if (getWidth(c[0]) != 1)
-    c.error() << "the first argument must have width 1, not " << getWidth(c[0]);
-  return getWidth(c[0]) == 1;
-}
-
-Value oneHot(const Call &c) {
-  Type type = hasWidthOne(c) ? c.type(c.integer(1)) : Type();
-  return type ? c.compare(c.create<IotaOp>(type), Is::OEQ, c.expand("Floor(x + 0.5)")) : Value();
-}
-
-Value weightedSqNorm(const Call &c) {
-  int64_t weights = getWidth(c[0]), width = getWidth(c[1]);
-  if (weights == 1)
-    return c.expand("S * SqNorm2(x)");
-  if (weights == width)
-    return c.expand("Scalprod(S * x, x)");
-  if (weights == width * width)
-    return c.expand("Scalprod(MatVecMult(S, x), x)");
-  c.error() << "the weight must have width 1, " << width << " or " << width * width << ", not "
-            << weights;
-  return {};
 }
 
 /// WeightedSqNorm, for a weight whose width is that of x to this power.
@@ -109,10 +26,7 @@ template <int Power> Value sqNormOfKind(const Call &c) {
   int64_t expected = 1;
   for (int factor = 0; factor < Power; ++factor)
     expected *= getWidth(c[1]);
-  if (getWidth(c[0]) == expected)
-    return weightedSqNorm(c);
-  c.error() << "the weight must have width " << expected << ", not " << getWidth(c[0]);
-  return {};
+  return c.hasWidth(0, expected) ? weightedSqNorm(c) : Value();
 }
 
 // clang-format off
@@ -144,7 +58,7 @@ constexpr Function kTranscendental[] = {
   {"Expm1", "x", "Exp(x) - 1, accurate near 0.", "", unary<math::ExpM1Op>},
   {"Log", "x", "The natural logarithm.", "", unary<math::LogOp>},
   {"Log1p", "x", "Log(1 + x), accurate near 0.", "", unary<math::Log1pOp>},
-  {"XLogX", "x", "x * Log(x), and 0 at 0.", "", [](const Call &c) { return withLimit(c, 0, "x * Log(x)"); }},
+  {"XLogX", "x", "x * Log(x), and 0 at 0.", "", xLogX},
   {"Sin", "x", "The sine.", "", unary<math::SinOp>},
   {"Cos", "x", "The cosine.", "", unary<math::CosOp>},
   {"SinXDivX", "x", "Sin(x) / x, and 1 at 0.", "", sinXDivX},
@@ -185,10 +99,10 @@ constexpr Function kFeatures[] = {
   {"Sum", "x", "The sum of the features.", "", unary<SumOp>},
   {"Min", "x", "The least feature.", "", unary<MinOp>},
   {"Max", "x", "The greatest feature.", "", unary<MaxOp>},
-  {"ArgMin", "x", "The position of the first least feature, as a float.", "", position<MinOp>},
-  {"ArgMax", "x", "The position of the first greatest feature, as a float.", "", position<MaxOp>},
+  {"ArgMin", "x", "The position of the first least feature, as a float.", "", argMin},
+  {"ArgMax", "x", "The position of the first greatest feature, as a float.", "", argMax},
   {"SumT", "x, int width", "x, of width 1, repeated.", "",
-   [](const Call &c) { return hasWidthOne(c) ? c.broadcast(c[0], c.integer(1)) : Value(); }},
+   [](const Call &c) { return c.hasWidth(0, 1) ? c.broadcast(c[0], c.integer(1)) : Value(); }},
   {"Elem", "x, int position", "One feature.", "Extract(x, position, 1)"},
   {"ElemT", "x, int width, int position", "x, of width 1, among zeros.", "ExtractT(SumT(x, 1), position, width)"},
   {"Extract", "x, int start, int length", "Consecutive features.", "",
@@ -197,6 +111,7 @@ constexpr Function kFeatures[] = {
    [](const Call &c) { return c.embed(c[0], c.integer(1), c.integer(2)); }},
   {"Concat", "x, y", "x, then y.", "", [](const Call &c) { return c.concat({c[0], c[1]}); }},
   {"OneHot", "x, int width", "1 at the position nearest to x, if there is one, and 0 elsewhere.", "", oneHot},
+  {"Permute", "x, list shape, list axes", "numpy.transpose of a row-major array of that shape.", "", permute},
 };
 
 constexpr Function kLinearAlgebra[] = {
@@ -216,6 +131,47 @@ constexpr Function kLinearAlgebra[] = {
    [](const Call &c) { return c.contract(c[0], c[1], getWidth(c[0])); }},
   {"TensorProd", "x, y", "The outer product, row-major.", "",
    [](const Call &c) { return c.contract(c[0], c[1], 1); }},
+  {"TensorDot", "a, b, list shapeA, list shapeB, list axesA, list axesB, list order = None", "numpy.tensordot of row-major arrays. Axis k of the result then moves to position order[k].", "", tensorDot},
+  {"Kron", "a, b, list shapeA, list shapeB", "numpy.kron of row-major arrays of one rank.", "", kron},
+};
+
+constexpr Function kSeries[] = {
+  {"BSpline", "knots, x, int degree", "The B-splines of that degree at the number x: as many as the knots, less degree + 1. The knots ascend, and each span leaves out its right end.", "", bSpline},
+  {"SoftDTW_SqDist", "x, y, gamma", "The soft dynamic time warping of two series of numbers, with squared differences as costs. gamma = 0 gives the plain warping, and a negative gamma NaN.", "", softDtw},
+  {"GradSoftDTW_SqDist", "x, y, gamma", "Its gradient in x, then in y, then in gamma. It has no derivative.", "", softDtwGradient},
+};
+
+constexpr Function kComplex[] = {
+  {"ComplexReal", "z", "The real parts.", "", complexReal},
+  {"ComplexImag", "z", "The imaginary parts.", "", complexImag},
+  {"ComplexAbs", "z", "The moduli, without overflow. The gradient at 0 is 0.", "", complexAbs},
+  {"ComplexSquareAbs", "z", "The squared moduli.", "Square(ComplexReal(z)) + Square(ComplexImag(z))"},
+  {"ComplexAngle", "z", "The arguments, from -π to π.", "Atan2(ComplexImag(z), ComplexReal(z))"},
+  {"Real2Complex", "x", "x + 0i.", "", realToComplex},
+  {"Imag2Complex", "x", "0 + xi.", "", imagToComplex},
+  {"Conj", "z", "The conjugates.", "", conjugate},
+  {"ComplexAdd", "z, w", "The sum.", "", complexAdd},
+  {"ComplexSubtract", "z, w", "The difference.", "", complexSubtract},
+  {"ComplexMult", "z, w", "The product.", "", complexMultiply},
+  {"ComplexDivide", "z, w", "The quotient. w is scaled first, so its square need not be in range.", "", complexDivide},
+  {"ComplexRealScal", "r, z", "z times a real r, which is one number or one for each of z's. A single number may also come second.", "", complexScale},
+  {"ComplexExp", "z", "The exponential.", "", complexExp},
+  {"ComplexExp1j", "x", "The exponential of xi.", "ComplexExp(Imag2Complex(x))"},
+  {"ComplexSum", "z", "The sum of the numbers, of width 2.", "Concat(Sum(ComplexReal(z)), Sum(ComplexImag(z)))"},
+  {"ComplexSumT", "z, int width", "z, of width 2, repeated to that width.", "", complexRepeat},
+};
+
+constexpr Function kCalculus[] = {
+  {"Grad", "f, var v, e = None", "e times the Jacobian of f in v: the gradient of e | f, with e held constant. It has the width of v.", "", gradient},
+  {"Diff", "f, var v, u", "The Jacobian times u: the derivative of f as v moves along u.", "", differential},
+  {"GradMatrix", "f, var v", "The Jacobian, row-major: row k is the gradient of feature k.", "", jacobianMatrix},
+  {"Divergence", "f, var v", "The trace of the Jacobian, for an f of v's width.", "", divergence},
+  {"Laplacian", "f, var v", "The trace of the Hessian, for an f of width 1.", "", laplacian},
+  {"TraceOperator", "f, var v, w = 1", "The trace of diag(w) M, for f = M v. An f of width 1 is repeated.", "", traceOperator},
+  {"AdjointOperator", "f, var v, u", "The transpose of M times u, for f = M v.", "", adjointOperator},
+  {"SumLinOperator", "f, var v, left = 1, right = 1", "The sum of the entries of diag(left) M diag(right), for f = M v.", "", sumOfOperator},
+  {"Factorize", "f, g", "f. The compiler finds shared terms such as g by itself.", "f"},
+  {"AutoFactorize", "f", "The same.", "f"},
 };
 
 constexpr Function kDerivatives[] = {
@@ -228,9 +184,15 @@ constexpr Function kDerivatives[] = {
 // clang-format on
 
 constexpr FunctionGroup kGroups[] = {
-    {"Constants", kConstants},           {"Arithmetic", kArithmetic},
-    {"Transcendental", kTranscendental}, {"Piecewise", kPiecewise},
-    {"Across features", kFeatures},      {"Linear algebra", kLinearAlgebra},
+    {"Constants", kConstants},
+    {"Arithmetic", kArithmetic},
+    {"Transcendental", kTranscendental},
+    {"Piecewise", kPiecewise},
+    {"Across features", kFeatures},
+    {"Linear algebra", kLinearAlgebra},
+    {"Splines and series", kSeries},
+    {"Complex numbers", kComplex},
+    {"Calculus", kCalculus},
     {"Derivative rules", kDerivatives},
 };
 

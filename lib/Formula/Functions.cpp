@@ -10,24 +10,9 @@
 using namespace mlir;
 using namespace kred;
 
-namespace {
+using Kind = Parameter::Kind;
 
-struct Parameter {
-  StringRef name;
-  bool integer;
-  bool optional;
-};
-
-SmallVector<Parameter> readParameters(StringRef text) {
-  SmallVector<Parameter> parameters;
-  for (StringRef name : llvm::split(text, ", ")) {
-    bool integer = name.consume_front("int "), optional = name.consume_back(" = 0");
-    parameters.push_back({name, integer, optional});
-  }
-  return parameters;
-}
-
-const Function *findFunction(StringRef name) {
+static const Function *findFunction(StringRef name) {
   for (const FunctionGroup &group : getFunctionTable())
     for (const Function &function : group.functions)
       if (function.name == name)
@@ -35,30 +20,56 @@ const Function *findFunction(StringRef name) {
   return nullptr;
 }
 
-std::optional<int64_t> matchInteger(Value value) {
-  constexpr double kLargestExact = 0x1p53;
-  std::optional<double> number = getWidth(value) == 1 ? matchSplat(value) : std::nullopt;
-  if (!number || !(std::abs(*number) <= kLargestExact) || std::trunc(*number) != *number)
-    return std::nullopt;
-  return static_cast<int64_t>(*number);
+SmallVector<Parameter> kred::getParameters(StringRef name) {
+  const Function *function = findFunction(name);
+  if (!function)
+    return {};
+  SmallVector<Parameter> parameters;
+  for (StringRef text : llvm::split(function->parameters, ", ")) {
+    Kind kind = text.consume_front("int ")    ? Kind::Integer
+                : text.consume_front("list ") ? Kind::List
+                : text.consume_front("var ")  ? Kind::Variable
+                                              : Kind::Term;
+    auto [word, fallback] = text.split(" = ");
+    parameters.push_back({word, kind, fallback});
+  }
+  return parameters;
 }
 
-} // namespace
+int64_t Call::integer(size_t position) const { return matchInteger((*this)[position]).value_or(0); }
 
-int64_t Call::integer(size_t position) const {
-  return matchInteger(arguments[position]).value_or(0);
+ArrayRef<int64_t> Call::list(size_t position) const {
+  const auto &numbers = arguments[position].list;
+  return numbers ? ArrayRef(*numbers) : ArrayRef<int64_t>();
+}
+
+InFlightDiagnostic Call::errorIn(size_t position) const {
+  return error() << "'" << parameters[position].name << "' ";
+}
+
+bool Call::hasWidth(size_t position, int64_t width, bool orOne) const {
+  int64_t given = getWidth((*this)[position]);
+  if (given == width || (orOne && given == 1))
+    return true;
+  errorIn(position) << "must have width " << width << (orOne && width > 1 ? " or 1" : "")
+                    << ", not " << given;
+  return false;
 }
 
 Value Call::expand(StringRef formula) const {
   Scope scope;
-  for (auto [parameter, argument] : llvm::zip_equal(readParameters(parameters), arguments))
-    scope.names[parameter.name] = argument;
+  for (auto [parameter, argument] : llvm::zip_equal(parameters, arguments))
+    scope.names[parameter.name] = argument.value;
   return expandDefinition(formula, scope, *this);
 }
 
 LogicalResult kred::checkIsFunction(StringRef name, Location loc) {
   if (findFunction(name))
     return success();
+  if (name.ends_with("_Reduction") || name.ends_with("_WithSavedForward"))
+    return emitError(loc) << "kred lacks '" << name.take_front(60)
+                          << "', which is internal to KeOps: a formula gives one pair's term, and "
+                             "its reduction and gradients are asked for apart";
   InFlightDiagnostic error = emitError(loc) << "unknown function '" << name.take_front(60) << "'";
   unsigned least = 3;
   StringRef nearest;
@@ -74,24 +85,41 @@ LogicalResult kred::checkIsFunction(StringRef name, Location loc) {
   return error;
 }
 
-Value kred::callFunction(const Site &site, StringRef name, SmallVector<Value> arguments) {
+/// What the argument should have been, or nothing if it is that.
+static StringRef findMismatch(Kind kind, const Argument &argument) {
+  if (kind == Kind::List)
+    return argument.list ? "" : "a list of integers, such as [2, 3]";
+  if (kind == Kind::Integer)
+    return argument.value && matchInteger(argument.value) ? "" : "an integer literal";
+  if (kind == Kind::Variable)
+    return argument.value && isVariable(argument.value)
+               ? ""
+               : "a variable, or the name of a term that is bound first, as in 'd = x - y; ...'";
+  return argument.value ? "" : "a term, not a list";
+}
+
+Value kred::callFunction(const Site &site, StringRef name, SmallVector<Argument> arguments) {
   const Function &function = *findFunction(name);
-  SmallVector<Parameter> parameters = readParameters(function.parameters);
+  SmallVector<Parameter> parameters = getParameters(name);
   size_t given = arguments.size();
-  while (arguments.size() < parameters.size() && parameters[arguments.size()].optional)
-    arguments.push_back(site.constant(0));
+  while (arguments.size() < parameters.size() && !parameters[arguments.size()].fallback.empty()) {
+    double number = 0;
+    bool isNone = parameters[arguments.size()].fallback.getAsDouble(number);
+    arguments.push_back({isNone ? Value() : site.constant(number)});
+  }
   if (arguments.size() != parameters.size()) {
     emitError(site.loc) << name << "(" << function.parameters << ") was given " << given
                         << (given == 1 ? " argument" : " arguments");
     return {};
   }
-  for (auto [parameter, argument] : llvm::zip_equal(parameters, arguments)) {
-    if (parameter.integer && !matchInteger(argument)) {
-      site.error() << "'" << parameter.name << "' must be an integer literal";
+  Call call(site, parameters, arguments);
+  for (size_t position = 0; position < given; ++position) {
+    if (StringRef wanted = findMismatch(parameters[position].kind, arguments[position]);
+        !wanted.empty()) {
+      call.errorIn(position) << "must be " << wanted;
       return {};
     }
   }
-  Call call(site, function.parameters, arguments);
   return function.build ? function.build(call) : call.expand(function.definition);
 }
 

@@ -4,28 +4,56 @@
 #define KRED_FORMULA_FUNCTIONS_H
 
 #include "Site.h"
+#include "kred/Dialect/Kred/Transforms/Expr.h"
 
 namespace kred {
 
-/// A call whose argument count and integer arguments have been checked.
+struct Parameter {
+  enum class Kind { Term, Integer, List, Variable };
+
+  llvm::StringRef name;
+  Kind kind;
+  /// An integer, or "None"; empty if the argument is required.
+  llvm::StringRef fallback;
+};
+
+/// A value, or a list of integers. It is neither if it was left out.
+struct Argument {
+  mlir::Value value;
+  std::optional<llvm::SmallVector<int64_t>> list = {};
+};
+
+/// A call whose arguments have been checked for their count and their kinds.
 class Call : public Site {
 public:
-  Call(const Site &site, llvm::StringRef parameters, mlir::ValueRange arguments)
-      : Site(site), parameters(parameters), arguments(arguments) {}
+  Call(const Site &site, llvm::ArrayRef<Parameter> parameters, llvm::ArrayRef<Argument> arguments)
+      : Site(site), located(site.loc, site.builder), parameters(parameters), arguments(arguments) {}
 
-  mlir::Value operator[](size_t position) const { return arguments[position]; }
+  /// Null if it was left out.
+  mlir::Value operator[](size_t position) const { return arguments[position].value; }
+  /// For arithmetic on arguments whose widths are known to fit.
+  Expr expr(size_t position) const { return {located, (*this)[position]}; }
   int64_t integer(size_t position) const;
+  bool hasList(size_t position) const { return arguments[position].list.has_value(); }
+  llvm::ArrayRef<int64_t> list(size_t position) const;
+  /// Starts an error about an argument, with its name.
+  mlir::InFlightDiagnostic errorIn(size_t position) const;
+  /// Reports any other width. With `orOne`, 1 will do too.
+  bool hasWidth(size_t position, int64_t width, bool orOne = false) const;
   /// Builds a formula over the function's parameters.
   mlir::Value expand(llvm::StringRef formula) const;
 
+  /// The builder of those Exprs.
+  mutable mlir::ImplicitLocOpBuilder located;
+
 private:
-  llvm::StringRef parameters;
-  mlir::ValueRange arguments;
+  llvm::ArrayRef<Parameter> parameters;
+  llvm::ArrayRef<Argument> arguments;
 };
 
 struct Function {
   llvm::StringLiteral name;
-  /// Such as "x, int start" or "x, n, offset = 0". Only 0 may be a default.
+  /// Such as "x, int start", "x, list shape", "f, var v, e = None" or "x, n, offset = 0".
   llvm::StringLiteral parameters;
   llvm::StringLiteral doc;
   /// A formula over the parameters; empty if there is a `build`.
@@ -42,7 +70,9 @@ llvm::ArrayRef<FunctionGroup> getFunctionTable();
 
 /// Checks and builds a call. The function must exist.
 mlir::Value callFunction(const Site &site, llvm::StringRef name,
-                         llvm::SmallVector<mlir::Value> arguments);
+                         llvm::SmallVector<Argument> arguments);
+/// None, for a name that is no function.
+llvm::SmallVector<Parameter> getParameters(llvm::StringRef name);
 /// Reports a name that is no function, with the nearest that is.
 mlir::LogicalResult checkIsFunction(llvm::StringRef name, mlir::Location loc);
 

@@ -62,6 +62,8 @@ static void finishFunction(func::FuncOp function, ValueRange results, const Vari
     attributes.push_back(variable.name.empty() ? builder.getDictionaryAttr({})
                                                : builder.getDictionaryAttr(name));
   }
+  // Grad may have added arguments.
+  attributes.resize(function.getNumArguments(), builder.getDictionaryAttr({}));
   function.setAllArgAttrs(attributes);
 }
 
@@ -82,9 +84,10 @@ OwningOpRef<ModuleOp> kred::importFormula(const FormulaKernel &kernel, MLIRConte
   ReduceOp op = startReduce(function, variables);
 
   Scope scope;
-  scope.arguments = op.getBody()->getArguments();
   for (const auto &entry : variables.getPositions())
-    scope.names[entry.getKey()] = scope.arguments[entry.getValue()];
+    scope.names[entry.getKey()] = op.getBody()->getArgument(entry.getValue());
+  for (TokenStream &tokens : texts)
+    scope.findPinnedNames(tokens);
   OpCounter counter;
   auto inside = OpBuilder::atBlockEnd(op.getBody(), &counter);
   SmallVector<Value> terms;

@@ -23,7 +23,7 @@ static StringRef takeNumber(StringRef text) {
 static StringRef takeSymbol(StringRef text) {
   if (llvm::is_contained({"**", "<=", ">=", "==", "!="}, text.take_front(2)))
     return text.take_front(2);
-  return text.take_front(StringRef("+-*/|<>(),;=").contains(text[0]) ? 1 : 0);
+  return text.take_front(StringRef("+-*/|<>()[],;=").contains(text[0]) ? 1 : 0);
 }
 
 static void reportStrayCharacter(Location loc, char c) {

@@ -46,6 +46,10 @@ const Operator *findOperator(const Token &token) {
   return found == std::end(kOperators) ? nullptr : found;
 }
 
+bool hasKind(ArrayRef<Parameter> parameters, size_t position, Parameter::Kind kind) {
+  return position < parameters.size() && parameters[position].kind == kind;
+}
+
 /// Each method returns null after reporting an error.
 class Parser {
 public:
@@ -68,6 +72,8 @@ public:
       if (Operation *op = value.getDefiningOp();
           op && !caller && !isa<arith::ConstantOp>(op) && !op->hasAttr(kNameAttr))
         op->setAttr(kNameAttr, builder.getStringAttr(name.text));
+      if (scope.pinned.contains(name.text))
+        scope.names[name.text] = siteOf(name).pin(value);
     }
     Value value = parseExpression();
     return !value || tokens.atEnd() ? value : expected("an operator or the end of the text");
@@ -88,9 +94,7 @@ private:
   }
 
   Value withinLimit(Value value, const Token &token) const {
-    if (!value || caller || static_cast<OpCounter *>(builder.getListener())->count <= kMaxOps)
-      return value;
-    return fail(token, "the formula is past the limit of " + Twine(kMaxOps) + " ops");
+    return value && succeeded(siteOf(token).checkLimit()) ? value : Value();
   }
 
   Value parseExpression(int weakest = Comparison) {
@@ -129,10 +133,8 @@ private:
     const Token &token = tokens.peek();
     if (token.kind == Token::Kind::Number)
       return parseNumber(tokens.take());
-    if (atDeclaration(tokens)) {
-      std::optional<Variable> variable = parseDeclaration(tokens, std::nullopt);
-      return variable ? scope.arguments[variable->position] : Value();
-    }
+    if (atDeclaration(tokens))
+      return parseVariable();
     if (token.kind == Token::Kind::Name)
       return tokens.peek(1).is("(") ? parseCall(tokens.take()) : lookUp(tokens.take());
     if (!tokens.takeIf("("))
@@ -141,8 +143,22 @@ private:
     return !value || tokens.takeIf(")") ? value : unclosed(token, "')'");
   }
 
-  Value unclosed(const Token &open, StringRef what) const {
-    return tokens.atEnd() ? fail(open, "this '(' is never closed")
+  Value parseVariable() {
+    Site site = siteOf(tokens.peek());
+    std::optional<Variable> variable = parseDeclaration(tokens, std::nullopt);
+    if (!variable)
+      return {};
+    if (variable->position >= 0)
+      return builder.getInsertionBlock()->getArgument(variable->position);
+    Value &fictitious =
+        scope.names[(Twine(variable->position) + "," + Twine(variable->width)).str()];
+    if (!fictitious)
+      fictitious = site.pin(site.constant(NAN, variable->width));
+    return fictitious;
+  }
+
+  Value unclosed(const Token &open, const Twine &what) const {
+    return tokens.atEnd() ? fail(open, "this " + open.describe() + " is never closed")
                           : expected("an operator or " + what);
   }
 
@@ -164,19 +180,47 @@ private:
                : fail(name, "unknown variable " + name.describe() + "; declare it in the aliases");
   }
 
+  /// From an opening bracket to its match. As in Python, a comma may follow the last item.
+  bool parseItems(function_ref<bool()> parseItem) {
+    const Token &open = tokens.take();
+    StringRef close = open.is("[") ? "]" : ")";
+    while (!tokens.takeIf(close)) {
+      if (!parseItem())
+        return false;
+      if (!tokens.takeIf(",") && !tokens.peek().is(close))
+        return bool(unclosed(open, "',' or '" + close + "'"));
+    }
+    return true;
+  }
+
+  bool parseList(SmallVector<int64_t> &numbers) {
+    return parseItems([&] {
+      const Token &first = tokens.peek();
+      Value value = parseExpression();
+      std::optional<int64_t> number = value ? matchInteger(value) : std::nullopt;
+      if (number)
+        numbers.push_back(*number);
+      else if (value)
+        fail(first, "a list holds only integer literals");
+      return number.has_value();
+    });
+  }
+
   Value parseCall(const Token &name) {
     if (failed(checkIsFunction(name.text, tokens.locate(name))))
       return {};
-    const Token &open = tokens.take();
-    SmallVector<Value> arguments;
-    if (!tokens.peek().is(")")) {
-      do {
-        if (!arguments.emplace_back(parseExpression()))
-          return {};
-      } while (tokens.takeIf(","));
-    }
-    if (!tokens.takeIf(")"))
-      return unclosed(open, "',' or ')'");
+    SmallVector<Parameter> parameters = getParameters(name.text);
+    SmallVector<Argument> arguments;
+    auto parseArgument = [&] {
+      bool takesList = hasKind(parameters, arguments.size(), Parameter::Kind::List);
+      Argument &argument = arguments.emplace_back();
+      if (tokens.peek().is("[") || (takesList && tokens.peek().is("(")))
+        return parseList(argument.list.emplace());
+      argument.value = parseExpression();
+      return bool(argument.value);
+    };
+    if (!parseItems(parseArgument))
+      return {};
     return withinLimit(callFunction(siteOf(name), name.text, std::move(arguments)), name);
   }
 
@@ -189,6 +233,27 @@ private:
 };
 
 } // namespace
+
+void Scope::findPinnedNames(TokenStream &tokens) {
+  // For each open bracket, the token before it and the position of the current item.
+  SmallVector<std::pair<StringRef, size_t>> open;
+  for (StringRef previous; !tokens.atEnd(); previous = tokens.take().text) {
+    const Token &token = tokens.peek();
+    if (token.is("(") || token.is("["))
+      open.emplace_back(previous, 0);
+    else if (open.empty())
+      continue;
+    else if (token.is(")") || token.is("]"))
+      open.pop_back();
+    else if (token.is(","))
+      ++open.back().second;
+    else if (previous == "," && token.kind == Token::Kind::Name &&
+             hasKind(getParameters(open.back().first), open.back().second,
+                     Parameter::Kind::Variable))
+      pinned.insert(token.text);
+  }
+  tokens.rewind();
+}
 
 Value kred::parseFormula(TokenStream &tokens, Scope &scope, OpBuilder &builder) {
   return Parser(tokens, scope, builder, nullptr).parse();

@@ -3,29 +3,24 @@
 //   formula    = { name "=" expression ";" } expression
 //   expression = operand { operator operand }
 //   operand    = ( "-" | "+" ) operand | atom [ "**" operand ]
-//   atom       = number | name | name "(" expression { "," expression } ")" | "(" expression ")"
+//   atom       = number | name | name "(" argument { "," argument } ")" | "(" expression ")"
+//   argument   = expression | "[" [ expression { "," expression } ] "]"
 
 #ifndef KRED_FORMULA_PARSER_H
 #define KRED_FORMULA_PARSER_H
 
 #include "Lexer.h"
 #include "Site.h"
-#include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace kred {
 
 struct Scope {
-  llvm::StringMap<mlir::Value> names;
-  /// The kernel's arguments, for Var(position, ...).
-  mlir::ValueRange arguments;
-};
+  /// Notes the names that a text takes derivatives in. Comes before any text is parsed.
+  void findPinnedNames(TokenStream &tokens);
 
-/// Counts the ops that a builder makes, constants aside.
-struct OpCounter : mlir::OpBuilder::Listener {
-  void notifyOperationInserted(mlir::Operation *op, mlir::OpBuilder::InsertPoint) override {
-    count += !mlir::isa<mlir::arith::ConstantOp>(op);
-  }
-  int64_t count = 0;
+  llvm::StringMap<mlir::Value> names;
+  llvm::StringSet<> pinned;
 };
 
 /// Builds a formula, and adds the names that it binds to `scope`. Null after an error. The

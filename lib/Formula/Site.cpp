@@ -5,6 +5,18 @@
 using namespace mlir;
 using namespace kred;
 
+LogicalResult Site::checkLimit(int64_t moreVisits) const {
+  constexpr int64_t kMostVisits = 100 * kMaxOps;
+  OpCounter &counter = getCounter();
+  counter.visits += moreVisits;
+  if (counter.count > kMaxOps)
+    return emitError(loc) << "the formula is past the limit of " << kMaxOps << " ops";
+  if (counter.visits > kMostVisits)
+    return emitError(loc) << "the formula's derivatives are past the limit of " << kMostVisits
+                          << " steps";
+  return success();
+}
+
 Type Site::type(int64_t width) const {
   if (width >= 1 && width <= kMaxWidth)
     return withWidth(builder.getF64Type(), width);
@@ -129,4 +141,22 @@ Value Site::contract(Value lhs, Value rhs, int64_t depth) const {
   }
   Type result = type(getWidth(lhs) / depth * (getWidth(rhs) / depth));
   return result ? create<ContractOp>(result, lhs, rhs, depth) : Value();
+}
+
+Value Site::pin(Value value) const {
+  return apply<WithDerivativeOp>(value, apply<TangentOp>(value));
+}
+
+bool kred::isVariable(Value value) {
+  auto pinned = value.getDefiningOp<WithDerivativeOp>();
+  auto tangent = pinned ? pinned.getRule().getDefiningOp<TangentOp>() : nullptr;
+  return isa<BlockArgument>(value) || (tangent && tangent.getInput() == pinned.getInput());
+}
+
+std::optional<int64_t> kred::matchInteger(Value value) {
+  constexpr double kLargestExact = 0x1p53;
+  std::optional<double> number = getWidth(value) == 1 ? matchSplat(value) : std::nullopt;
+  if (!number || !(std::abs(*number) <= kLargestExact) || std::trunc(*number) != *number)
+    return std::nullopt;
+  return static_cast<int64_t>(*number);
 }

@@ -29,6 +29,7 @@ FailureOr<Variable> kred::parseDeclaration(TokenStream &tokens, std::optional<in
                           << tokens.peek().describe();
   StringRef word = tokens.take().text;
   tokens.take();
+  bool isFictitious = word == "Var" && !position && tokens.takeIf("-");
   SmallVector<int64_t> numbers;
   do {
     const Token &token = tokens.take();
@@ -57,7 +58,7 @@ FailureOr<Variable> kred::parseDeclaration(TokenStream &tokens, std::optional<in
   if (*position >= kMaxArguments)
     return emitError(loc) << "position " << *position << " is past the limit of " << kMaxArguments
                           << " arguments";
-  return Variable{*position, numbers.back(), *role, ""};
+  return Variable{isFictitious ? -*position : *position, numbers.back(), *role, ""};
 }
 
 LogicalResult Variables::add(const Variable &variable, Location loc) {
@@ -97,7 +98,7 @@ LogicalResult Variables::addInline(TokenStream &tokens) {
     }
     Location loc = tokens.locate(tokens.peek());
     std::optional<Variable> variable = parseDeclaration(tokens, std::nullopt);
-    if (!variable || failed(add(*variable, loc)))
+    if (!variable || (variable->position >= 0 && failed(add(*variable, loc))))
       return failure();
   }
   tokens.rewind();

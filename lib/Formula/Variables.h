@@ -12,6 +12,7 @@
 namespace kred {
 
 struct Variable {
+  /// Negative for one that is no argument, and stands only in what a derivative then removes.
   int64_t position;
   int64_t width;
   Role role;

@@ -84,6 +84,8 @@ void check(StringRef input) {
     }
   }
   bool derived = succeeded(passes.run(*module));
+  if (!derived && StringRef(errors).contains("has no second derivative"))
+    return;
   require(derived, "cannot differentiate: " + errors);
   for (auto print : {printAsFormula, printAsPython})
     require(!print(*OwningOpRef<ModuleOp>(module->clone())).empty(), "nothing was printed");

@@ -13,6 +13,8 @@ from twins import as_tuple
 # Finite differences see through these by design. test_derivatives_rules.py tests them.
 RULES = {"StopGradient", "WithDerivative", "WithCotangent", *RULE_TERMS}
 BETWEEN_0_AND_1 = {"Log", "Log1p", "XLogX", "Sqrt", "Rsqrt", "Powf", "Asin", "Acos"}
+# These have no second derivative. test_series.py tests the first.
+WARPING = {"SoftDTW_SqDist", "GradSoftDTW_SqDist"}
 INDEX_ONLY = [row for row in LANGUAGE["reductions"] if row["name"].startswith("Arg")]
 WITH_VALUES = [row for row in LANGUAGE["reductions"] if row not in INDEX_ONLY]
 
@@ -35,7 +37,7 @@ def in_groups(names, size):
 
 
 # A kernel has a fixed cost to compile, so several functions share one.
-GROUPS = in_groups([name for name in NAMES if name not in RULES | BETWEEN_0_AND_1], 11)
+GROUPS = in_groups([name for name in NAMES if name not in RULES | BETWEEN_0_AND_1 | WARPING], 11)
 GROUPS += in_groups(sorted(BETWEEN_0_AND_1), 4)
 
 

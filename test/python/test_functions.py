@@ -18,9 +18,12 @@ NAMES = [row["name"] for row in LANGUAGE["functions"]]
 # These are called only within the rules of WithDerivative and WithCotangent.
 RULE_TERMS = {"Tangent", "Cotangent"}
 CALLABLE = [name for name in NAMES if name not in RULE_TERMS]
+DIFFERENTIABLE = [name for name in CALLABLE if name != "GradSoftDTW_SqDist"]
 
-# Arguments to try: an int is a literal, and a letter is a variable of the width below.
-WIDTHS = {"s": 1, "t": 1, "u": 2, "x": 3, "y": 3, "z": 3, "A": 6, "S": 9}
+# Arguments to try: an int or a list is a literal, and a letter is a variable of the width below.
+WIDTHS = {"s": 1, "t": 1, "u": 2, "x": 3, "y": 3, "z": 3, "A": 6, "B": 6, "S": 9}
+KNOTS = "Add", ("Iota", 6), ("Mult", 0.25, ("Sin", "A"))
+SQUARE, LINEAR = ("Square", "x"), ("Minus", "x")
 CALLS = {
     "IntCst": [(7,), (-3,), (2**24 + 1,)],
     "IntInv": [(3,), (-7,)],
@@ -50,6 +53,23 @@ CALLS = {
     "MatVecMult": [("A", "x"), ("A", "u"), ("x", "y"), ("x", "s")],
     "VecMatMult": [("x", "A"), ("u", "A"), ("x", "y"), ("s", "x")],
     "TensorProd": [("x", "u"), ("s", "x"), ("x", "s")],
+    "Permute": [("A", [2, 3], [1, 0]), ("A", [3, 1, 2], [-1, 0, 1])],
+    "TensorDot": [("A", "B", [2, 3], [2, 3], [1], [1], [1, 0]), ("A", "x", [3, 2], [3], [0], [0])],
+    "Kron": [("x", "u", [3, 1], [1, 2]), ("u", "A", [1, 2], [3, 2])],
+    "BSpline": [(KNOTS, ("Add", 2.5, "s"), degree) for degree in (3, 1)],
+    **dict.fromkeys(["SoftDTW_SqDist", "GradSoftDTW_SqDist"], (("x", "u", ("Add", ("Square", "s"), 4.0)),)),
+    **dict.fromkeys(["ComplexReal", "ComplexImag", "ComplexAbs", "ComplexSquareAbs"], (("A",), ("u",))),
+    **dict.fromkeys(["ComplexAngle", "Conj", "ComplexExp", "ComplexSum"], (("A",), ("u",))),
+    **dict.fromkeys(["ComplexAdd", "ComplexSubtract", "ComplexMult"], (("A", "u"), ("A", "B"), ("u", "A"))),
+    "ComplexDivide": [(z, ("Add", ("Square", w), 0.5)) for z, w in ("Au", "AB", "uA")],
+    "ComplexRealScal": [("s", "A"), ("A", "s"), ("x", "u"), ("x", "A")],
+    "ComplexSumT": [("u", 6), ("u", 2)],
+    **dict.fromkeys(["Grad", "Diff"], ((SQUARE, "x", "y"), (SQUARE, "x", "s"))),
+    **dict.fromkeys(["GradMatrix", "Divergence"], ((SQUARE, "x"),)),
+    "Laplacian": [(("Sum", SQUARE), "x")],
+    "TraceOperator": [(LINEAR, "x", "y"), (LINEAR, "x")],
+    "AdjointOperator": [(LINEAR, "x", "y")],
+    "SumLinOperator": [(LINEAR, "x", "y", "z"), (LINEAR, "x")],
     "WithDerivative": [("x", ("Tangent", "x"))],
     "WithCotangent": [("x", ("Cotangent", "x"))],
 }
@@ -60,6 +80,8 @@ SPECIAL = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -1.0, 0.5, -2.5, 3.
 
 # What these give for inf depends on the order of the sums, which is the compiler's to choose.
 FINITE_ONLY = {"WeightedSqNorm", "WeightedSqDist", "SqNormIso", "SqNormDiag", "SymSqNorm", "Scalprod"}
+# For these it depends on how the twin is written, too.
+FINITE_ONLY |= {*twins.COMPLEX, *twins.CALCULUS, *twins.ARRAYS}
 
 
 def calls_of(name):

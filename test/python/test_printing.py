@@ -11,7 +11,7 @@ import kred
 from calculus import POINTS, REDUCERS, first_few, points, reducer, uniform
 from random_formulas import names_in
 from test_derivatives_random import arrays_of, seeds
-from test_functions import CALLABLE, WIDTHS, calls_of, formula_of
+from test_functions import DIFFERENTIABLE, WIDTHS, calls_of, formula_of
 from test_random_formulas import Problem
 from twins import as_tuple
 
@@ -81,7 +81,7 @@ def test_the_gradient_of_a_min_shows_its_winners():
 
 
 @pytest.mark.parametrize(
-    "names", [CALLABLE[start : start + 12] for start in range(0, len(CALLABLE), 12)], ids=" ".join
+    "names", [DIFFERENTIABLE[start : start + 12] for start in range(0, len(DIFFERENTIABLE), 12)], ids=" ".join
 )
 def test_every_function(names):
     calls, bindings, width = [calls_of(name)[-1] for name in names], "", 0

@@ -16,7 +16,7 @@ import pytest
 import kred
 from random_formulas import names_in
 from support import GAUSSIAN, ROOT, SCHEDULES
-from test_functions import CALLABLE, LANGUAGE, WIDTHS, calls_of, formula_of
+from test_functions import DIFFERENTIABLE, LANGUAGE, WIDTHS, calls_of, formula_of
 
 ARCHITECTURES = ["sm_75", "sm_80", "sm_90", "newest"]
 FLOATS = ["float32", "float64"]
@@ -95,8 +95,8 @@ def reducer_samples():
 
 
 def function_samples():
-    for start in range(0, len(CALLABLE), FUNCTIONS_IN_A_KERNEL):
-        names = CALLABLE[start : start + FUNCTIONS_IN_A_KERNEL]
+    for start in range(0, len(DIFFERENTIABLE), FUNCTIONS_IN_A_KERNEL):
+        names = DIFFERENTIABLE[start : start + FUNCTIONS_IN_A_KERNEL]
         yield f"{names[0]}-to-{names[-1]}", functions_side_by_side(names, gradients=False)
         yield f"{names[0]}-to-{names[-1]}-vjp", functions_side_by_side(names, gradients=True)
 

@@ -59,7 +59,123 @@ def _weighted_sqnorm(s, x):
     return _sum(s * x * x) if s.shape[-1] in (1, x.shape[-1]) else _sum(x * _matvec(s, x))
 
 
+def _on_arrays(function):
+    """Lift a function of two arrays to flat ones with their shapes, and any leading axes."""
+
+    def lifted(a, b, shape_a, shape_b, *rest):
+        def one(a, b):
+            return function(a.reshape(shape_a), b.reshape(shape_b), *rest).ravel()
+
+        return np.vectorize(one, signature="(m),(n)->(k)")(a, b)
+
+    return lifted
+
+
+def _tensordot(a, b, axes_a, axes_b, order=None):
+    product = np.tensordot(a, b, (axes_a, axes_b))
+    return product if order is None else np.moveaxis(product, range(product.ndim), order)
+
+
+def _permute(x, shape, axes):
+    return x[..., np.arange(x.shape[-1]).reshape(shape).transpose(axes).ravel()]
+
+
+def _bspline(knots, x, degree):
+    def spline(i, k):
+        t = knots[..., i : i + k + 2]
+        if k == 0:
+            return 1.0 * ((t[..., :1] <= x) & (x < t[..., 1:]))
+        return sum(
+            np.where(start == end, 0, (x - start) / (end - start) * spline(first, k - 1))
+            for first, start, end in [(i, t[..., :1], t[..., k : k + 1]), (i + 1, t[..., -1:], t[..., 1:2])]
+        )
+
+    return np.concatenate([spline(i, degree) for i in range(knots.shape[-1] - degree - 1)], -1)
+
+
+def _soft_dtw(x, y, gamma):
+    """It takes complex numbers too, for the derivative below."""
+    table = {}
+    for i, j in np.ndindex(x.shape[-1], y.shape[-1]):
+        near = [table[cell] for cell in [(i - 1, j), (i, j - 1), (i - 1, j - 1)] if cell in table]
+        table[i, j] = (x[..., i : i + 1] - y[..., j : j + 1]) ** 2 + 0 * gamma
+        if near:
+            least = np.real(near).min(0)
+            table[i, j] += least - gamma * np.log(np.exp((least - np.array(near)) / gamma).sum(0))
+    return table[i, j]
+
+
+def _soft_dtw_gradient(x, y, gamma):
+    """By complex steps, which lose no digits."""
+    packed = _concat(_concat(x, y), gamma)
+    stepped = packed[..., None, :] + 1e-30j * np.eye(packed.shape[-1])
+    return _soft_dtw(*np.split(stepped, [x.shape[-1], -1], -1))[..., 0].imag / 1e-30
+
+
+def _as_complex(z):
+    return z[..., ::2] + 1j * z[..., 1::2]
+
+
+def _as_pairs(z):
+    return np.stack([z.real, z.imag], -1).reshape((*z.shape[:-1], -1))
+
+
+def _on_complex(function):
+    def lifted(*pairs):
+        result = function(*map(_as_complex, pairs))
+        return _as_pairs(result) if np.iscomplexobj(result) else result
+
+    return lifted
+
+
+COMPLEX = {
+    "ComplexReal": _on_complex(np.real),
+    "ComplexImag": _on_complex(np.imag),
+    "ComplexAbs": _on_complex(np.abs),
+    "ComplexSquareAbs": _on_complex(lambda z: abs(z) ** 2),
+    "ComplexAngle": _on_complex(np.angle),
+    "Real2Complex": lambda x: _as_pairs(x + 0j),
+    "Imag2Complex": lambda x: _as_pairs(x * 1j),
+    "Conj": _on_complex(np.conj),
+    "ComplexAdd": _on_complex(np.add),
+    "ComplexSubtract": _on_complex(np.subtract),
+    "ComplexMult": _on_complex(np.multiply),
+    "ComplexDivide": _on_complex(np.divide),
+    "ComplexRealScal": lambda r, z: r * z if z.shape[-1] == 1 else _as_pairs(r * _as_complex(z)),
+    "ComplexExp": _on_complex(np.exp),
+    "ComplexExp1j": lambda x: _as_pairs(np.exp(1j * x)),
+    "ComplexSum": _on_complex(_sum),
+    "ComplexSumT": lambda z, width: np.tile(z, width // 2),
+}
+
+# A value does not tell its derivative, so these twins hold for one f: the square of v, the sum of that for
+# the Laplacian, and -v for the linear operators. test_calculus.py has others.
+CALCULUS = {
+    "Grad": lambda _, v, e: 2 * v * e,
+    "Diff": lambda _, v, u: 2 * v * u,
+    "GradMatrix": lambda _, v: np.repeat(2 * v, v.shape[-1], -1) * np.eye(v.shape[-1]).ravel(),
+    "Divergence": lambda _, v: _sum(2 * v),
+    "Laplacian": lambda _, v: _sum(np.full_like(v, 2)),
+    "TraceOperator": lambda _, v, w=1: -_sum(np.ones_like(v) * w),
+    "AdjointOperator": lambda _, v, u: -np.ones_like(v) * u,
+    "SumLinOperator": lambda _, v, left=1, right=1: -_sum(np.ones_like(v) * left * right),
+    "Factorize": lambda f, _: f,
+    "AutoFactorize": np.positive,
+}
+
+ARRAYS = {
+    "Permute": _permute,
+    "TensorDot": _on_arrays(_tensordot),
+    "Kron": _on_arrays(np.kron),
+    "BSpline": _bspline,
+    "SoftDTW_SqDist": _soft_dtw,
+    "GradSoftDTW_SqDist": _soft_dtw_gradient,
+}
+
 FUNCTIONS = {
+    **COMPLEX,
+    **CALCULUS,
+    **ARRAYS,
     "IntCst": lambda n: np.array([float(n)]),
     "IntInv": lambda n: np.array([1 / n]),
     "RatCst": lambda p, q: np.array([p / q]),
@@ -158,6 +274,8 @@ _SAME_NAME = """
 METHODS = {
     **dict.fromkeys(["IntCst", "IntInv", "RatCst", "Zero", "DiffClampInt", "SumT", "ElemT", "ExtractT"]),
     **dict.fromkeys(["Iota", "Where"]),
+    # The methods for these have tests of their own.
+    **dict.fromkeys([*COMPLEX, *CALCULUS, *ARRAYS]),
     **{name: _method(name.lower()) for name in _SAME_NAME.split()},
     **dict.fromkeys(
         ["WeightedSqNorm", "SqNormIso", "SqNormDiag", "SymSqNorm"], lambda s, x: x.weightedsqnorm(s)

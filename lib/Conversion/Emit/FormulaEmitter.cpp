@@ -2,6 +2,7 @@
 
 #include "WideSum.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -90,6 +91,7 @@ Pack FormulaEmitter::compute(Value value, const Index &feature) {
       })
       .Case<IndexOp, GatherOp>([&](Operation *op) { return index(*this, op, feature); })
       .Case([&](ContractOp op) { return computeContraction(op, feature); })
+      .Case([&](PermuteOp op) { return computePermutation(op, feature); })
       .Case([&](MinOp op) { return computeExtremum<arith::MinimumFOp>(op.getInput(), kInfinity); })
       .Case([&](MaxOp op) { return computeExtremum<arith::MaximumFOp>(op.getInput(), -kInfinity); })
       .Case([&](ConcatOp op) {
@@ -195,6 +197,18 @@ Pack FormulaEmitter::computeContraction(ContractOp op, const Index &feature) {
     Pack lhs = inner.get(op.getLhs(), row * depth + d);
     return addProduct(total, lhs, inner.get(op.getRhs(), d * columns + column));
   });
+}
+
+Pack FormulaEmitter::computePermutation(PermuteOp op, const Index &feature) {
+  SmallVector<int64_t> strides = computeSuffixProduct(op.getShape());
+  Index rest = feature, source;
+  for (int64_t axis : llvm::reverse(op.getAxes())) {
+    Index coordinate = axis == op.getAxes()[0]
+                           ? rest
+                           : takeRemainder(zero.getEmitter(), rest, op.getShape()[axis]);
+    source = source + coordinate * strides[axis];
+  }
+  return get(op.getInput(), source);
 }
 
 template <typename Op> Pack FormulaEmitter::computeExtremum(Value input, double identity) {

@@ -19,8 +19,8 @@ bool isLooped(ContractOp op);
 /// Cuts the operands of a concat into runs that are each quick to compile.
 llvm::SmallVector<mlir::OperandRange> splitIntoRuns(ConcatOp op);
 
-/// Features are computed on demand, once each. A wide concat or a looped contraction can only be
-/// computed whole, so it must be among the values in memory.
+/// Features are computed on demand, once each. A wide concat, a looped contraction or a warping
+/// can only be computed whole, so it must be among the values in memory.
 class FormulaEmitter {
 public:
   /// Loads a feature of an operand or of a stored value. Gives an empty pack for any other value.
@@ -50,6 +50,7 @@ private:
   Pack computeElementwise(mlir::Operation *op, const Index &feature);
   Pack computeQuotient(mlir::arith::DivFOp op, const Index &feature);
   Pack computeContraction(ContractOp op, const Index &feature);
+  Pack computePermutation(PermuteOp op, const Index &feature);
   template <typename Op> Pack computeExtremum(mlir::Value input, double identity);
   Pack sum(int64_t count, Folder add);
   Pack foldUnrolled(int64_t count, Folder add);

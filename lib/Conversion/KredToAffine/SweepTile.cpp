@@ -104,7 +104,7 @@ PackArray SweepTile::scratch(const Index &at) const {
 }
 
 PackArray SweepTile::stagedFeatures(Value value, const Index &step) const {
-  return scratch(step * getWidth(value) + tiling.staging.slots.lookup(value) * stage.tile);
+  return scratch(step * countSlots(value) + tiling.staging.slots.lookup(value) * stage.tile);
 }
 
 Pack SweepTile::load(BlockArgument argument, const Index &feature, const Index &step,

@@ -69,7 +69,7 @@ void Tiling::chooseParts(const FormulaCost &cost) {
   for (const Reducer::Field &field : fields)
     features += field.width;
   for (Operation &inner : op.getBody()->without_terminator())
-    features = std::max(features, getWidth(inner.getResult(0)));
+    features = std::max(features, countSlots(inner.getResult(0)));
   if (!isMap() && stage.lanes > 1 && cost.emitted <= kLargeCode && features <= kLargeBuffers)
     stage.parts = kParts;
 }

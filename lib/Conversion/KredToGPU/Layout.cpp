@@ -51,7 +51,8 @@ Layout::Layout(ReduceOp op, Schedule schedule, bool wideIndices)
   addReducers();
   for (Value value : llvm::make_first_range(staging.slots)) {
     auto contract = value.getDefiningOp<ContractOp>();
-    stagesInMemory |= isWide(value) || (contract && isLooped(contract));
+    stagesInMemory |=
+        isWide(value) || countSlots(value) > getWidth(value) || (contract && isLooped(contract));
   }
   // The lanes of a warp merge their states by shuffles, from registers.
   bool splitsRows = schedule == Schedule::Columns && !isMap() && !isIndexed(op) &&

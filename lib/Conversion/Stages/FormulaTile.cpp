@@ -1,5 +1,6 @@
 #include "FormulaTile.h"
 
+#include "../Emit/Warping.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -59,9 +60,13 @@ void FormulaTile::emitStaged(ArrayRef<Value> values) {
   auto concat = values[0].getDefiningOp<ConcatOp>();
   if (!concat) {
     emitSteps({}, [&](const Index &step, FormulaEmitter &formula, const Packs &) {
-      for (Value value : values)
-        formula.computeAll(
-            value, [&](const Index &c, const Pack &pack) { storeStaged(value, step, c, pack); });
+      for (Value value : values) {
+        if (isWarping(value.getDefiningOp()))
+          emitWarping(value.getDefiningOp(), formula, stagedFeatures(value, step));
+        else
+          formula.computeAll(
+              value, [&](const Index &c, const Pack &pack) { storeStaged(value, step, c, pack); });
+      }
       return Packs();
     });
     return;

@@ -1,6 +1,7 @@
 #include "Staging.h"
 
 #include "../Emit/FormulaEmitter.h"
+#include "../Emit/Warping.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -26,18 +27,24 @@ bool isDivision(Operation *op) {
   return isa<arith::DivFOp, math::SqrtOp, math::RsqrtOp, RsqrtOp>(op);
 }
 bool isFree(Operation *op) {
-  return isa<arith::ConstantOp, BroadcastOp, ExtractOp, ConcatOp, IotaOp, AssumeNormalOp>(op);
+  return isa<arith::ConstantOp, BroadcastOp, ExtractOp, ConcatOp, PermuteOp, IotaOp,
+             AssumeNormalOp>(op);
 }
 
 /// How many terms each feature of the result combines.
 int64_t countTerms(Operation *op) {
   if (auto contract = dyn_cast<ContractOp>(op))
     return contract.getInner();
+  if (isWarping(op))
+    return llvm::divideCeilSigned(getWidth(op->getOperand(0)) * getWidth(op->getOperand(1)),
+                                  getWidth(op->getResult(0)));
   return isa<SumOp, MinOp, MaxOp, DotOp, SqDistOp>(op) ? getWidth(op->getOperand(0)) : 1;
 }
 
 /// Instructions for one term of one feature.
 int64_t unitCost(Operation *op) {
+  if (isWarping(op))
+    return isa<SoftDtwOp>(op) ? 80 : 180;
   if (isMathFunction(op))
     return isa<math::PowFOp>(op) ? 48 : 16;
   if (isa<SqDistOp, MinOp, MaxOp>(op) || isDivision(op))
@@ -48,6 +55,8 @@ int64_t unitCost(Operation *op) {
 int64_t unrolled(int64_t count) { return count > kMaxUnrolledWidth ? 1 : count; }
 
 int64_t emittedCost(Operation *op) {
+  if (isWarping(op))
+    return unitCost(op);
   auto contract = dyn_cast<ContractOp>(op);
   int64_t features = contract && isLooped(contract) ? 1 : unrolled(getWidth(op->getResult(0)));
   return unitCost(op) * features * unrolled(countTerms(op));
@@ -108,12 +117,13 @@ private:
     for (Operation &op : body->without_terminator()) {
       Value result = op.getResult(0);
       auto contract = dyn_cast<ContractOp>(op);
-      if (contract && isLooped(contract)) {
-        for (Value value : {Value(contract.getLhs()), Value(contract.getRhs()), result})
-          stage(value);
+      if ((contract && isLooped(contract)) || isWarping(&op)) {
+        for (Value operand : op.getOperands())
+          stage(operand);
+        stage(result);
       } else if (countTerms(&op) > kMaxUnrolledWidth || (isa<ConcatOp>(op) && isWide(result))) {
         stage(result);
-      } else if (isa<BroadcastOp>(op) && isWide(result)) {
+      } else if (isa<BroadcastOp, PermuteOp>(op) && isWide(result)) {
         stage(op.getOperand(0));
       }
     }
@@ -184,8 +194,10 @@ private:
             users[piece].add({run.getBase()});
         continue;
       }
-      for (Value operand : op.getOperands())
-        users[operand].add(own);
+      // The pieces of a concat may fall in different chunks.
+      bool splits = own.chunked && isa<ConcatOp>(op);
+      for (OpOperand &operand : op.getOpOperands())
+        users[operand.get()].add(splits ? Users{&operand, own.several, true} : own);
     }
   }
 
@@ -209,6 +221,11 @@ private:
 };
 
 } // namespace
+
+int64_t kred::countSlots(Value value) {
+  Operation *op = value.getDefiningOp();
+  return getWidth(value) + (isWarping(op) ? countWorkingCells(op) : 0);
+}
 
 Staging::Staging(ReduceOp op, int64_t chunk, Joining joining, bool shortens) {
   Stager stager(op, chunk, joining, shortens);
@@ -234,12 +251,12 @@ Staging::Staging(ReduceOp op, int64_t chunk, Joining joining, bool shortens) {
   for (ArrayRef<Value> loop : loops) {
     for (Value value : loop) {
       int64_t first = 0;
-      for (auto next = live.begin(); next != live.end() && next->first < first + getWidth(value);
+      for (auto next = live.begin(); next != live.end() && next->first < first + countSlots(value);
            ++next)
         first = next->first + next->second;
       slots[value] = first;
-      live[first] = getWidth(value);
-      slotCount = std::max(slotCount, first + getWidth(value));
+      live[first] = countSlots(value);
+      slotCount = std::max(slotCount, first + countSlots(value));
       deadAfter[lastReader.lookup(value)].push_back(value);
     }
     for (Value value : loop)

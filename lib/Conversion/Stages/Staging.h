@@ -27,6 +27,9 @@ struct Staging {
   int64_t slotCount = 0;
 };
 
+/// The slots that a staged value takes: its features, then any that its op works in.
+int64_t countSlots(mlir::Value value);
+
 struct FormulaCost {
   explicit FormulaCost(ReduceOp op);
 

@@ -2,6 +2,7 @@
 
 #include "kred/Dialect/Kred/Transforms/Passes.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <charconv>
 
@@ -12,6 +13,10 @@ using Is = arith::CmpFPredicate;
 std::string kred::formatNumber(double number) {
   std::array<char, 32> digits{};
   return {digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr};
+}
+
+std::string kred::formatList(ArrayRef<int64_t> numbers) {
+  return llvm::formatv("[{0}]", llvm::make_range(numbers.begin(), numbers.end()));
 }
 
 std::pair<StringRef, StringRef> kred::getFunctionNames(Operation *op) {

@@ -73,6 +73,7 @@ private:
 
 /// The shortest digits that read back as this finite number.
 std::string formatNumber(double number);
+std::string formatList(llvm::ArrayRef<int64_t> numbers);
 /// An elementwise function's names in the formula language and in the array API, or empty ones.
 std::pair<llvm::StringRef, llvm::StringRef> getFunctionNames(mlir::Operation *op);
 

@@ -92,13 +92,10 @@ private:
       return call("TensorProd", op.getOperands());
     if (op.getColumns() == 1)
       return call("MatVecMult", op.getOperands());
-    return spellConcat(
-        llvm::map_to_vector(llvm::seq(op.getRows()), [&](int64_t row) -> std::string {
-          std::string lhs = getWhole(op.getLhs());
-          if (op.getRows() > 1)
-            lhs = formatv("Extract({0}, {1}, {2})", lhs, row * op.getInner(), op.getInner());
-          return formatv("VecMatMult({0}, {1})", lhs, getWhole(op.getRhs()));
-        }));
+    if (op.getRows() == 1)
+      return call("VecMatMult", op.getOperands());
+    return {formatv("TensorDot({0}, {1}, [{2}, {3}], [{3}, {4}], [1], [0])", getWhole(op.getLhs()),
+                    getWhole(op.getRhs()), op.getRows(), op.getInner(), op.getColumns())};
   }
 
   static Phrase spellConcat(ArrayRef<std::string> pieces) {
@@ -141,6 +138,12 @@ private:
         .Case([&](DotOp) { return call("Scalprod", op->getOperands()); })
         .Case([&](SqDistOp) { return call("SqDist", op->getOperands()); })
         .Case([&](ContractOp product) { return spellContraction(product); })
+        .Case([&](PermuteOp order) {
+          return Phrase{formatv("Permute({0}, {1}, {2})", getWhole(order.getInput()),
+                                formatList(order.getShape()), formatList(order.getAxes()))};
+        })
+        .Case([&](SoftDtwOp) { return call("SoftDTW_SqDist", op->getOperands()); })
+        .Case([&](SoftDtwGradientOp) { return call("GradSoftDTW_SqDist", op->getOperands()); })
         .Case([&](IotaOp iota) { return Phrase{formatv("Iota({0})", getWidth(iota))}; })
         .Case([&](ConcatOp) {
           return spellConcat(

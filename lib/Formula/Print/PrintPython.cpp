@@ -256,6 +256,13 @@ private:
           return call("_contract", op->getOperands(), false,
                       ", " + std::to_string(product.getInner()));
         })
+        .Case([&](PermuteOp order) {
+          return call("_permute", op->getOperands(), false,
+                      ", " + formatList(order.getShape()) + ", " + formatList(order.getAxes()));
+        })
+        .Case([&](SoftDtwOp) { return call("_soft_dtw", op->getOperands(), false); })
+        .Case(
+            [&](SoftDtwGradientOp) { return call("_soft_dtw_gradient", op->getOperands(), false); })
         .Case([&](IotaOp iota) {
           return Phrase{formatv("xp.arange({0}, dtype=dtype)[None, None, :]", getWidth(iota))};
         })

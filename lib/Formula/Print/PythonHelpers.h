@@ -39,6 +39,50 @@ def _repeat(xp, a, width):
     return xp.broadcast_to(a, (*a.shape[:-1], width))
 
 
+def _permute(xp, a, shape, axes):
+    lead = a.ndim - 1
+    array = xp.reshape(a, (*a.shape[:-1], *shape))
+    return xp.reshape(xp.permute_dims(array, (*range(lead), *[lead + axis for axis in axes])), a.shape)
+
+
+def _soft_dtw(xp, x, y, gamma):
+    return _warp(xp, x, y, gamma)[0]
+
+
+def _soft_dtw_gradient(xp, x, y, gamma):
+    """In x, then in y, then in gamma. A cell's share is the derivative of the last cell in it."""
+    last, cells = _warp(xp, x, y, gamma)
+    n, m = x.shape[-1], y.shape[-1]
+    shares, slopes = {(n - 1, m - 1): xp.ones_like(last)}, [0] * (n + m + 1)
+    for (i, j), (difference, weights, entropy) in reversed(cells.items()):
+        share = shares[i, j]
+        for cell, weight in weights.items():
+            shares[cell] = shares.get(cell, 0) + share * weight
+        slopes[i] = slopes[i] + 2 * share * difference
+        slopes[n + j] = slopes[n + j] - 2 * share * difference
+        slopes[-1] = slopes[-1] - share * entropy
+    return _concat(xp, *slopes)
+
+
+def _warp(xp, x, y, gamma):
+    """The last cell of soft dynamic time warping's table, and how each cell was made."""
+    gamma = xp.where(gamma < 0, xp.full_like(gamma, xp.nan), gamma)
+    table, cells = {(-1, -1): xp.zeros_like(x[..., :1] * y[..., :1] * gamma)}, {}
+    for i in range(x.shape[-1]):
+        for j in range(y.shape[-1]):
+            near = [cell for cell in [(i - 1, j), (i - 1, j - 1), (i, j - 1)] if cell in table]
+            values = xp.stack([table[cell] for cell in near])
+            least = xp.min(values, axis=0)
+            exponents = xp.where(values == least, xp.zeros_like(values), (least - values) / gamma)
+            total = xp.sum(xp.exp(exponents), axis=0)
+            weights = xp.exp(exponents) / total
+            mean = xp.sum(xp.where(weights == 0, weights, weights * exponents), axis=0)
+            difference = x[..., i : i + 1] - y[..., j : j + 1]
+            table[i, j] = difference**2 + least - gamma * xp.log(total)
+            cells[i, j] = difference, dict(zip(near, xp.unstack(weights))), xp.log(total) - mean
+    return table[i, j], cells
+
+
 def _concat(xp, *pieces):
     shape = xp.broadcast_arrays(*[piece[..., :1] for piece in pieces])[0].shape[:-1]
     return xp.concat([xp.broadcast_to(piece, (*shape, piece.shape[-1])) for piece in pieces], axis=-1)

@@ -36,7 +36,7 @@ FormulaFacts::Signs FormulaFacts::inferSigns(Operation *op) const {
     return {};
 
   Signs a = getSigns(op->getOperand(0)), b = getSigns(op->getOperands().back());
-  if (isa<BroadcastOp, ExtractOp, SumOp, MinOp, MaxOp, AssumeNormalOp>(op))
+  if (isa<BroadcastOp, ExtractOp, PermuteOp, SumOp, MinOp, MaxOp, AssumeNormalOp>(op))
     return a;
   if (isa<arith::NegFOp>(op))
     return {a.positive, a.negative};
@@ -59,7 +59,7 @@ FormulaFacts::Signs FormulaFacts::inferSigns(Operation *op) const {
 }
 
 bool FormulaFacts::mayCancel(Operation *op) const {
-  if (isa<math::FmaOp, SumOp, DotOp, ContractOp>(op))
+  if (isa<math::FmaOp, SumOp, DotOp, ContractOp, SoftDtwOp, SoftDtwGradientOp>(op))
     return mayBeNegative(op->getResult(0));
   if (!isa<arith::AddFOp, arith::SubFOp>(op))
     return isa<SqDistOp>(op);

@@ -2,6 +2,7 @@
 
 #include "kred/Dialect/Kred/IR/Kred.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/PatternMatch.h"
 
 using namespace mlir;
@@ -38,7 +39,9 @@ OpFoldResult ExtractOp::fold(FoldAdaptor adaptor) {
     return getInput();
   if (Value repeated = skipBroadcast(getInput()); repeated.getType() == getType())
     return repeated;
-  auto readFrom = [&](Value input, int64_t start) {
+  auto readFrom = [&](Value input, int64_t start) -> Value {
+    if (input.getType() == getType())
+      return input;
     getInputMutable().assign(input);
     setStart(start);
     return getResult();
@@ -97,6 +100,78 @@ LogicalResult ContractOp::verify() {
     return emitOpError() << "gives a " << getRows() << " by " << getColumns()
                          << " matrix, not a vector of width " << getWidth(getResult());
   return success();
+}
+
+bool PermuteOp::isShapeOf(ArrayRef<int64_t> shape, int64_t width) {
+  for (int64_t size : shape) {
+    if (size < 1 || width % size != 0)
+      return false;
+    width /= size;
+  }
+  return width == 1;
+}
+
+SmallVector<int64_t> PermuteOp::getResultShape() { return applyPermutation(getShape(), getAxes()); }
+
+LogicalResult PermuteOp::verify() {
+  if (!isShapeOf(getShape(), getWidth(getInput())))
+    return emitOpError() << "needs positive sizes whose product is the width, "
+                         << getWidth(getInput());
+  if (getAxes().size() != getShape().size() || !isPermutationVector(getAxes()))
+    return emitOpError() << "must list each of the " << getShape().size() << " axes once";
+  return success();
+}
+
+/// Drops axes of size 1, and joins those that stay neighbours. Returns whether anything changed.
+static bool mergeAxes(PermuteOp op) {
+  ArrayRef<int64_t> shape = op.getShape();
+  SmallVector<int64_t> strides = computeSuffixProduct(shape);
+  // In the order of the result.
+  SmallVector<int64_t> mergedSizes, mergedStrides;
+  for (int64_t axis : op.getAxes()) {
+    if (shape[axis] == 1)
+      continue;
+    if (mergedSizes.empty() || mergedStrides.back() != strides[axis] * shape[axis]) {
+      mergedSizes.push_back(1);
+      mergedStrides.emplace_back();
+    }
+    mergedSizes.back() *= shape[axis];
+    mergedStrides.back() = strides[axis];
+  }
+  if (mergedSizes.size() == shape.size())
+    return false;
+  auto axes = llvm::map_to_vector(mergedStrides, [&](int64_t stride) -> int64_t {
+    return llvm::count_if(mergedStrides, [&](int64_t other) { return other > stride; });
+  });
+  op.setShape(applyPermutation(mergedSizes, invertPermutationVector(axes)));
+  op.setAxes(axes);
+  return true;
+}
+
+OpFoldResult PermuteOp::fold(FoldAdaptor adaptor) {
+  bool merged = mergeAxes(*this);
+  if (getShape().size() <= 1 || skipBroadcast(getInput()) != getInput() ||
+      isa_and_nonnull<SplatElementsAttr>(adaptor.getInput()))
+    return getInput();
+  auto inner = getInput().getDefiningOp<PermuteOp>();
+  if (inner && llvm::equal(inner.getResultShape(), getShape()) &&
+      llvm::equal(invertPermutationVector(inner.getAxes()), getAxes()))
+    return inner.getInput();
+  return merged ? getResult() : Value();
+}
+
+template <typename Op> static LogicalResult verifyWarping(Op op, int64_t width) {
+  if (getWidth(op.getX()) * getWidth(op.getY()) > kMaxWidth)
+    return op.emitOpError() << "has a table past the limit of " << kMaxWidth << " cells";
+  if (getWidth(op) != width)
+    return op.emitOpError() << "gives a vector of width " << width;
+  return success();
+}
+
+LogicalResult SoftDtwOp::verify() { return verifyWarping(*this, 1); }
+
+LogicalResult SoftDtwGradientOp::verify() {
+  return verifyWarping(*this, getWidth(getX()) + getWidth(getY()) + 1);
 }
 
 LogicalResult IndexOp::verify() {

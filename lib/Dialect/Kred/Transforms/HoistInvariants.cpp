@@ -14,6 +14,8 @@ using namespace kred;
 
 namespace {
 
+constexpr int64_t kNarrow = 16;
+
 /// Splits one kred.reduce into an op for each Dependence: three maps, then the reduction itself.
 class Hoister {
 public:
@@ -46,6 +48,9 @@ private:
     Operation *producer = value.getDefiningOp();
     if (!producer || !isa<FloatType>(getElementTypeOrSelf(value)) ||
         isa<arith::ConstantOp, BroadcastOp, ExtractOp, ConcatOp, IotaOp>(producer))
+      return false;
+    // The positions in a narrow vector are constants, so reordering it is free.
+    if (isa<PermuteOp>(producer) && getWidth(value) <= kNarrow)
       return false;
     // Past a few dozen, the arrays cost more memory and compile time than the terms would.
     constexpr size_t kMostArrays = 48;
@@ -118,7 +123,7 @@ private:
   ReduceOp op;
   FormulaFacts facts;
   /// The widest term worth storing: about as wide as all the operands together.
-  int64_t widest = 16;
+  int64_t widest = kNarrow;
   /// For each level: the values that its op computes, hands on, and reads from earlier maps.
   std::array<DenseSet<Value>, 4> computed;
   std::array<SetVector<Value>, 4> exports, imports;

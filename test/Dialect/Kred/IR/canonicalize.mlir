@@ -83,3 +83,15 @@ func.func @unused_reducers_and_operands_go(%a: tensor<?x3xf32>, %b: tensor<?x3xf
   }
   return %out#1 : tensor<?x3xf32>
 }
+
+// CHECK-LABEL: @permutations
+// CHECK-NEXT: %[[MERGED:.*]] = kred.permute %arg0 shape [6, 4] axes [1, 0]
+// CHECK-NEXT: %[[TWICE:.*]] = kred.permute %[[MERGED]] shape [6, 4] axes [1, 0]
+// CHECK-NEXT: return %[[MERGED]], %arg0, %arg0, %[[TWICE]]
+func.func @permutations(%v: tensor<24xf32>) -> (tensor<24xf32>, tensor<24xf32>, tensor<24xf32>, tensor<24xf32>) {
+  %merged = kred.permute %v shape [2, 1, 3, 4] axes [3, 0, 2, 1] : tensor<24xf32>
+  %same = kred.permute %v shape [24, 1] axes [1, 0] : tensor<24xf32>
+  %undone = kred.permute %merged shape [4, 6] axes [1, 0] : tensor<24xf32>
+  %twice = kred.permute %merged shape [6, 4] axes [1, 0] : tensor<24xf32>
+  return %merged, %same, %undone, %twice : tensor<24xf32>, tensor<24xf32>, tensor<24xf32>, tensor<24xf32>
+}

@@ -53,3 +53,35 @@ func.func @gather_width(%a: tensor<?x3xf32>, %c: tensor<1xi64>) {
   %0 = kred.gather %a[%c] : tensor<?x3xf32>, tensor<1xi64> -> tensor<1xf32>
   return
 }
+
+// -----
+
+func.func @permute_shape(%v: tensor<6xf32>) {
+  // expected-error @below {{needs positive sizes whose product is the width, 6}}
+  %0 = kred.permute %v shape [-2, -3] axes [1, 0] : tensor<6xf32>
+  return
+}
+
+// -----
+
+func.func @permute_axes(%v: tensor<6xf32>) {
+  // expected-error @below {{must list each of the 2 axes once}}
+  %0 = kred.permute %v shape [2, 3] axes [1, -1] : tensor<6xf32>
+  return
+}
+
+// -----
+
+func.func @warping_result(%v: tensor<6xf32>, %g: tensor<1xf32>) {
+  // expected-error @below {{gives a vector of width 13}}
+  %0 = kred.soft_dtw_gradient %v, %v, %g : tensor<6xf32>, tensor<6xf32> -> tensor<12xf32>
+  return
+}
+
+// -----
+
+func.func @warping_table(%v: tensor<5000xf32>, %g: tensor<1xf32>) {
+  // expected-error @below {{has a table past the limit of 16777216 cells}}
+  %0 = kred.soft_dtw %v, %v, %g : tensor<5000xf32>, tensor<5000xf32> -> tensor<1xf32>
+  return
+}

@@ -53,6 +53,8 @@ func.func @stencil_and_its_transpose(%a: tensor<?x?x1xf32>) {
 // CHECK-LABEL: @formula_ops
 // CHECK: kred.contract %arg0, %arg1 depth 3 : tensor<6xf32>, tensor<3xf32> -> tensor<2xf32>
 // CHECK: kred.extract %arg0[4] : tensor<6xf32> -> tensor<2xf32>
+// CHECK: kred.permute %arg0 shape [2, 3] axes [1, 0] : tensor<6xf32>
+// CHECK: kred.soft_dtw %arg0, %arg1, %{{.*}} : tensor<6xf32>, tensor<3xf32> -> tensor<1xf32>
 func.func @formula_ops(%m: tensor<6xf32>, %v: tensor<3xf32>) {
   %0 = kred.contract %m, %v depth 3 : tensor<6xf32>, tensor<3xf32> -> tensor<2xf32>
   %1 = kred.extract %m[4] : tensor<6xf32> -> tensor<2xf32>
@@ -61,5 +63,8 @@ func.func @formula_ops(%m: tensor<6xf32>, %v: tensor<3xf32>) {
   %4 = kred.broadcast %3 : tensor<5xf32>
   %5 = kred.iota : tensor<5xf32>
   %6 = kred.rsqrt %5 : tensor<5xf32>
+  %7 = kred.permute %m shape [2, 3] axes [1, 0] : tensor<6xf32>
+  %8 = kred.soft_dtw %m, %v, %3 : tensor<6xf32>, tensor<3xf32> -> tensor<1xf32>
+  %9 = kred.soft_dtw_gradient %m, %v, %3 : tensor<6xf32>, tensor<3xf32> -> tensor<10xf32>
   return
 }

@@ -197,6 +197,52 @@ def Kred_ContractOp : Kred_Op<"contract", [SameOperandsAndResultElementType]> {
   }];
 }
 
+def Kred_PermuteOp : Kred_Op<"permute", [SameOperandsAndResultType]> {
+  let summary = "transposes a row-major array held in a vector";
+  let description = [{
+    The input has the shape `shape`, and axis k of the result is its axis `axes[k]`, as in
+    `numpy.transpose`. With the shape `[d, 2]` and the axes `[1, 0]`, the real parts of d complex
+    numbers come first, and then their imaginary parts.
+  }];
+  let arguments = (ins Kred_Features:$input, DenseI64ArrayAttr:$shape, DenseI64ArrayAttr:$axes);
+  let results = (outs Kred_Features:$result);
+  let assemblyFormat = "$input `shape` $shape `axes` $axes attr-dict `:` type($input)";
+  let hasVerifier = 1;
+  let hasFolder = 1;
+  let extraClassDeclaration = [{
+    ::llvm::SmallVector<int64_t> getResultShape();
+    /// Whether the sizes are positive, and multiply to `width`.
+    static bool isShapeOf(::llvm::ArrayRef<int64_t> shape, int64_t width);
+  }];
+}
+
+class Kred_WarpingOp<string mnemonic, string text>
+    : Kred_Op<mnemonic, [SameOperandsAndResultElementType,
+        TypesMatchWith<"gamma has width 1", "x", "gamma", "::kred::withWidth($_self, 1)">]> {
+  let summary = text;
+  let arguments = (ins Kred_Floats:$x, Kred_Floats:$y, Kred_Floats:$gamma);
+  let results = (outs Kred_Floats:$result);
+  let assemblyFormat = [{
+    $x `,` $y `,` $gamma attr-dict `:` type($x) `,` type($y) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Kred_SoftDtwOp : Kred_WarpingOp<"soft_dtw", "soft dynamic time warping of two series"> {
+  let description = [{
+    The last cell of the table `r[i, j] = (x[i] - y[j])^2 + softmin(r[i-1, j], r[i, j-1], r[i-1, j-1])`,
+    where `softmin(a...) = -gamma log Σ exp(-a / gamma)`. The table may have up to 2^24 cells. It
+    becomes a loop nest that keeps one row.
+  }];
+}
+
+def Kred_SoftDtwGradientOp : Kred_WarpingOp<"soft_dtw_gradient",
+    "the gradient of `kred.soft_dtw` in x, then in y, then in gamma"> {
+  let description = [{
+    It keeps the whole table, and has no derivative itself.
+  }];
+}
+
 def Kred_IotaOp : Kred_Op<"iota"> {
   let summary = "the position of each feature: 0, 1, 2, ...";
   let results = (outs Kred_Floats:$result);

@@ -3,7 +3,7 @@
 #ifndef KRED_DIALECT_KRED_TRANSFORMS_DERIVATIVES_DERIVATIVES_H
 #define KRED_DIALECT_KRED_TRANSFORMS_DERIVATIVES_DERIVATIVES_H
 
-#include "Expr.h"
+#include "kred/Dialect/Kred/Transforms/Expr.h"
 #include "kred/Dialect/Kred/Transforms/Passes.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -18,20 +18,32 @@ mlir::FailureOr<Expr> getTangent(mlir::Operation *op, Expr out, llvm::ArrayRef<E
 
 // UserRules.cpp
 
+/// The ops that `root` is computed from, in program order.
+llvm::SmallVector<mlir::Operation *> findCone(mlir::Value root);
+
 /// The ops of a formula that depend on a placeholder, and so have no value outside a rule.
 class RuleBodies {
 public:
   explicit RuleBodies(mlir::Block *formula);
+  /// For a part of a formula, in program order, that reads no other op's result.
+  explicit RuleBodies(llvm::ArrayRef<mlir::Operation *> ops);
+
+  /// What verifyRules asks of each op, and of each value that is used outside the rules.
+  mlir::LogicalResult verifyOp(mlir::Operation *op, bool isWritten) const;
+  mlir::LogicalResult verifyTerm(mlir::Value term) const;
+  /// Adds the tangent of an op's result to those of the values before it, by the user's rule or
+  /// else by the op's own.
+  mlir::LogicalResult addTangent(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op,
+                                 llvm::DenseMap<mlir::Value, Expr> &tangents) const;
 
   bool contains(mlir::Value value) const { return linear.contains(value) || open.contains(value); }
-  /// The rule's value, given the tangent of each value before the op.
-  Expr instantiate(mlir::ImplicitLocOpBuilder &builder, WithDerivativeOp op,
-                   llvm::function_ref<Expr(mlir::Value)> tangentOf) const;
   /// The rule's value, given the cotangent that arrives.
   Expr instantiate(mlir::ImplicitLocOpBuilder &builder, WithCotangentOp op, Expr cotangent) const;
 
 private:
-  friend mlir::LogicalResult verifyRules(ReduceOp op, bool isWritten);
+  /// The rule's value, given the tangent of each value before the op.
+  Expr instantiate(mlir::ImplicitLocOpBuilder &builder, WithDerivativeOp op,
+                   const llvm::DenseMap<mlir::Value, Expr> &known) const;
 
   /// Those that depend on a tangent.
   llvm::DenseSet<mlir::Value> linear;
@@ -61,6 +73,11 @@ struct Transposed {
 /// Runs the ops that depend on `tangents` backwards, from a cotangent for each of some values.
 Transposed transpose(mlir::ImplicitLocOpBuilder &builder, const RuleBodies &rules,
                      mlir::ValueRange tangents, llvm::ArrayRef<std::pair<Expr, Expr>> seeds);
+/// The same for one tangent, within `ops`, from a cotangent for the features of `output` from
+/// `start` on.
+Expr transpose(mlir::ImplicitLocOpBuilder &builder, const RuleBodies &rules,
+               llvm::ArrayRef<mlir::Operation *> ops, mlir::Value tangent, mlir::Value output,
+               Expr cotangent, int64_t start);
 
 // ReducerRules.cpp
 

@@ -1,4 +1,4 @@
-#include "Expr.h"
+#include "kred/Dialect/Kred/Transforms/Expr.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -24,6 +24,10 @@ Expr Expr::extract(int64_t start, int64_t count) const {
   if (narrow().width() == 1)
     return narrow().broadcast(count);
   return create<ExtractOp>(withWidth(value.getType(), count), value, start);
+}
+
+Expr Expr::permute(ArrayRef<int64_t> shape, ArrayRef<int64_t> axes) const {
+  return value ? create<PermuteOp>(value, shape, axes) : Expr();
 }
 
 Expr Expr::narrow() const { return wrap(skipBroadcast(value)); }

@@ -41,6 +41,19 @@ Expr join(ArrayRef<Expr> pieces, ArrayRef<Expr> tangents) {
   return concat(all);
 }
 
+Expr warping(ArrayRef<Expr> x, ArrayRef<Expr> d) {
+  Expr gradient = x[0].create<SoftDtwGradientOp>(
+      withWidth(x[0].get().getType(), x[0].width() + x[1].width() + 1), x[0].get(), x[1].get(),
+      x[2].get());
+  Expr total;
+  int64_t start = 0;
+  for (auto [operand, tangent] : llvm::zip_equal(x, d)) {
+    total = total + dot(tangent, gradient.extract(start, operand.width()));
+    start += operand.width();
+  }
+  return total;
+}
+
 } // namespace
 
 FailureOr<Expr> kred::getTangent(Operation *op, Expr out, ArrayRef<Expr> operands,
@@ -99,6 +112,8 @@ FailureOr<Expr> kred::getTangent(Operation *op, Expr out, ArrayRef<Expr> operand
         return dx.extract(static_cast<int64_t>(part.getStart()), out.width());
       })
       .Case([&](ConcatOp) { return join(operands, d); })
+      .Case([&](PermuteOp order) { return dx.permute(order.getShape(), order.getAxes()); })
+      .Case([&](SoftDtwOp) { return warping(operands, d); })
       .Case([&](GatherOp) { return x.create<GatherOp>(out.get().getType(), dx.get(), y.get()); })
       .Case([&](WithCotangentOp) { return dx ? apply<WithCotangentOp>(dx, y) : dx; })
       .Default(failure());

@@ -44,7 +44,7 @@ public:
   /// Lists the results whose tangents are not zero.
   LogicalResult run(SmallVector<Output> &outputs) {
     for (Operation *inner : formula)
-      if (failed(visit(inner)))
+      if (failed(rules->addTangent(builder, inner, tangents)))
         return failure();
     builder.setLoc(op.getLoc());
     for (const Reduction &reduction : op.getReductions()) {
@@ -102,24 +102,6 @@ private:
   std::pair<SmallVector<Expr>, SmallVector<Expr>> lookUp(ValueRange values) {
     return {llvm::map_to_vector(values, [&](Value value) { return Expr(builder, value); }),
             llvm::map_to_vector(values, [&](Value value) { return tangents.lookup(value); })};
-  }
-
-  LogicalResult visit(Operation *inner) {
-    Value result = inner->getResult(0);
-    if (!holdsFloats(result) || rules->contains(result))
-      return success();
-    builder.setLoc(inner->getLoc());
-    auto [x, d] = lookUp(inner->getOperands());
-    FailureOr<Expr> tangent = Expr();
-    if (auto custom = dyn_cast<WithDerivativeOp>(inner))
-      tangent =
-          rules->instantiate(builder, custom, [&](Value value) { return tangents.lookup(value); });
-    else if (!allZero(d))
-      tangent = getTangent(inner, {builder, result}, x, d);
-    if (failed(tangent))
-      return inner->emitOpError() << "has no derivative";
-    tangents[result] = tangent.value_or(Expr());
-    return success();
   }
 
   ReduceOp op, next;

@@ -2,6 +2,7 @@
 
 #include "Derivatives.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -33,6 +34,9 @@ struct Masked {
   }
   Masked broadcast(int64_t width) const {
     return {value.broadcast(width), mask.broadcast(width), isClean};
+  }
+  Masked permute(ArrayRef<int64_t> shape, ArrayRef<int64_t> axes) const {
+    return {value.permute(shape, axes), mask.permute(shape, axes), isClean};
   }
 
   /// For a map that mixes features. Its result counts if any of them does.
@@ -104,34 +108,23 @@ Masked assemble(ArrayRef<Piece> pieces, int64_t width) {
 // For c = a b, where a has `rows` rows and b has `depth`.
 
 Expr transposeToLhs(Expr c, Expr b, int64_t rows, int64_t columns) {
-  if (columns == 1)
-    return contract(c, b, 1);
-  if (b.width() == columns)
-    return contract(c, b, columns);
-  return concat(llvm::map_to_vector(llvm::seq(rows), [&](int64_t row) {
-    return contract(b, c.extract(row * columns, columns), columns);
-  }));
+  if (rows == 1 && columns > 1)
+    return contract(b, c, columns);
+  return contract(c, b.permute({b.width() / columns, columns}, {1, 0}), columns);
 }
 
 Expr transposeToRhs(Expr c, Expr a, int64_t rows, int64_t columns) {
-  int64_t depth = a.width() / rows;
   if (columns == 1)
     return contract(c, a, rows);
-  if (depth == 1)
-    return contract(a, c, rows);
-  Expr total;
-  for (int64_t row = 0; row < rows; ++row) {
-    Expr lhs = a.extract(row * depth, depth);
-    total = total + contract(lhs, c.extract(row * columns, columns), 1);
-  }
-  return total;
+  return contract(a.permute({rows, a.width() / rows}, {1, 0}), c, rows);
 }
 
 class Transposer {
 public:
-  Transposer(ImplicitLocOpBuilder &builder, const RuleBodies &rules, ValueRange tangents)
+  Transposer(ImplicitLocOpBuilder &builder, const RuleBodies &rules, ArrayRef<Operation *> formula,
+             ValueRange tangents)
       : builder(builder), rules(rules), linear(llvm::from_range, tangents) {
-    for (Operation &op : *builder.getInsertionBlock()) {
+    for (Operation &op : llvm::make_pointee_range(formula)) {
       if (llvm::any_of(op.getOperands(), [&](Value operand) { return linear.contains(operand); })) {
         linear.insert(op.getResult(0));
         ops.push_back(&op);
@@ -198,6 +191,9 @@ private:
             start += getWidth(piece);
           }
         })
+        .Case([&](PermuteOp order) {
+          add(first, c.permute(order.getResultShape(), invertPermutationVector(order.getAxes())));
+        })
         .Case([&](GatherOp) { result.scatters.push_back({first, last, c.get()}); })
         .Case([&](WithCotangentOp custom) {
           add(first, c.mix([&](Expr value) { return rules.instantiate(builder, custom, value); }));
@@ -217,8 +213,18 @@ private:
 
 Transposed kred::transpose(ImplicitLocOpBuilder &builder, const RuleBodies &rules,
                            ValueRange tangents, ArrayRef<std::pair<Expr, Expr>> seeds) {
-  Transposer transposer(builder, rules, tangents);
+  Transposer transposer(builder, rules,
+                        llvm::to_vector(llvm::make_pointer_range(*builder.getInsertionBlock())),
+                        tangents);
   for (auto [value, cotangent] : seeds)
     transposer.add(value.get(), {cotangent});
   return transposer.run(tangents);
+}
+
+Expr kred::transpose(ImplicitLocOpBuilder &builder, const RuleBodies &rules,
+                     ArrayRef<Operation *> ops, Value tangent, Value output, Expr cotangent,
+                     int64_t start) {
+  Transposer transposer(builder, rules, ops, tangent);
+  transposer.add(output, {cotangent}, start);
+  return transposer.run(tangent).cotangents.lookup(tangent);
 }

@@ -17,8 +17,11 @@ template <typename RuleOp> static OperandRange getUnbound(Operation *op) {
   return isa<RuleOp>(op) ? op->getOperands().take_front() : op->getOperands();
 }
 
-RuleBodies::RuleBodies(Block *formula) {
-  for (Operation &op : *formula) {
+RuleBodies::RuleBodies(Block *formula)
+    : RuleBodies(llvm::to_vector(llvm::make_pointer_range(*formula))) {}
+
+RuleBodies::RuleBodies(ArrayRef<Operation *> ops) {
+  for (Operation &op : llvm::make_pointee_range(ops)) {
     if (op.getNumResults() == 0)
       continue;
     Value result = op.getResult(0);
@@ -38,8 +41,8 @@ RuleBodies::RuleBodies(Block *formula) {
 }
 
 /// The ops that `root` is computed from and that pass the test, in program order.
-static SmallVector<Operation *> findCone(Value root, function_ref<bool(Value)> belongs,
-                                         function_ref<OperandRange(Operation *)> getOperands) {
+static SmallVector<Operation *> findConeWhere(Value root, function_ref<bool(Value)> belongs,
+                                              function_ref<OperandRange(Operation *)> getOperands) {
   SetVector<Operation *> found;
   auto visit = [&](Value value) {
     if (isa<OpResult>(value) && belongs(value))
@@ -53,12 +56,40 @@ static SmallVector<Operation *> findCone(Value root, function_ref<bool(Value)> b
   return cone;
 }
 
+SmallVector<Operation *> kred::findCone(Value root) {
+  return findConeWhere(
+      root, [](Value) { return true; }, [](Operation *op) { return op->getOperands(); });
+}
+
+LogicalResult RuleBodies::addTangent(ImplicitLocOpBuilder &builder, Operation *op,
+                                     DenseMap<Value, Expr> &tangents) const {
+  Value result = op->getResult(0);
+  if (!holdsFloats(result) || contains(result))
+    return success();
+  builder.setLoc(op->getLoc());
+  SmallVector<Expr> x, d;
+  for (Value operand : op->getOperands()) {
+    x.emplace_back(builder, operand);
+    d.push_back(tangents.lookup(operand));
+  }
+  FailureOr<Expr> tangent = Expr();
+  if (auto custom = dyn_cast<WithDerivativeOp>(op))
+    tangent = instantiate(builder, custom, tangents);
+  else if (llvm::any_of(d, [](Expr value) { return bool(value); }))
+    tangent = getTangent(op, {builder, result}, x, d);
+  if (failed(tangent))
+    return isa<SoftDtwGradientOp>(op) ? op->emitError() << "SoftDTW_SqDist has no second derivative"
+                                      : op->emitOpError() << "has no derivative";
+  tangents[result] = tangent.value_or(Expr());
+  return success();
+}
+
 /// The tangent of a linear formula is that formula, so the ops' own rules substitute into it, and
 /// keep zeros symbolic.
 Expr RuleBodies::instantiate(ImplicitLocOpBuilder &builder, WithDerivativeOp op,
-                             function_ref<Expr(Value)> tangentOf) const {
+                             const DenseMap<Value, Expr> &known) const {
   Operation *input = op.getInput().getDefiningOp();
-  SmallVector<Operation *> cone = findCone(
+  SmallVector<Operation *> cone = findConeWhere(
       op.getRule(),
       [&](Value value) {
         return linear.contains(value) || (input && input->isBeforeInBlock(value.getDefiningOp()));
@@ -77,7 +108,7 @@ Expr RuleBodies::instantiate(ImplicitLocOpBuilder &builder, WithDerivativeOp op,
   for (Operation *inner : cone) {
     Value result = inner->getResult(0);
     if (isa<TangentOp>(inner)) {
-      values[result] = tangentOf(inner->getOperand(0));
+      values[result] = known.lookup(inner->getOperand(0));
       continue;
     }
     // A nested rule that reads the input is copied whole, so its linear ops are too.
@@ -99,7 +130,7 @@ Expr RuleBodies::instantiate(ImplicitLocOpBuilder &builder, WithDerivativeOp op,
 Expr RuleBodies::instantiate(ImplicitLocOpBuilder &builder, WithCotangentOp op,
                              Expr cotangent) const {
   IRMapping mapping;
-  for (Operation *inner : findCone(
+  for (Operation *inner : findConeWhere(
            op.getRule(), [&](Value value) { return open.contains(value); },
            getUnbound<WithCotangentOp>)) {
     if (isa<CotangentOp>(inner))
@@ -121,35 +152,43 @@ static bool isLinear(Operation *op, const DenseSet<Value> &linear) {
     return llvm::all_of(op->getOperands().drop_front(), isTerm);
   if (isa<TangentOp>(op))
     return !linear.contains(op->getOperand(0));
-  return isa<arith::AddFOp, arith::SubFOp, arith::NegFOp, SumOp, BroadcastOp, ExtractOp, ConcatOp>(
-             op) &&
+  return isa<arith::AddFOp, arith::SubFOp, arith::NegFOp, SumOp, BroadcastOp, ExtractOp, ConcatOp,
+             PermuteOp>(op) &&
          llvm::all_of(op->getOperands(), isTerm);
+}
+
+LogicalResult RuleBodies::verifyOp(Operation *op, bool isWritten) const {
+  if (linear.contains(op->getResult(0)) && !isLinear(op, linear))
+    return op->emitError() << "a derivative rule must be linear in the tangents, and this step "
+                              "is not: each term needs exactly one tangent as a factor";
+  if (auto custom = dyn_cast<WithDerivativeOp>(op);
+      custom && !linear.contains(custom.getRule()) && matchSplat(custom.getRule()) != 0.0)
+    return op->emitError() << "the derivative rule uses no tangent; multiply each partial "
+                              "derivative by the tangent of its argument";
+  auto custom = dyn_cast<WithCotangentOp>(op);
+  auto owner = custom ? open.find(custom.getRule()) : open.end();
+  if (owner != open.end() && (owner->second.width != getWidth(custom) ||
+                              (isWritten && owner->second.value != custom.getInput())))
+    return op->emitError() << "the rule reads the cotangent of another value; if it is the same "
+                              "term, give that a name";
+  return success();
+}
+
+LogicalResult RuleBodies::verifyTerm(Value term) const {
+  if (!contains(term))
+    return success();
+  return emitError(term.getLoc())
+         << (linear.contains(term) ? "a tangent" : "a cotangent")
+         << " has a value only inside its rule, but the result depends on one";
 }
 
 LogicalResult kred::verifyRules(ReduceOp op, bool isWritten) {
   RuleBodies rules(op.getBody());
-  for (Operation &inner : op.getBody()->without_terminator()) {
-    if (rules.linear.contains(inner.getResult(0)) && !isLinear(&inner, rules.linear))
-      return inner.emitError() << "a derivative rule must be linear in the tangents, and this step "
-                                  "is not: each term needs exactly one tangent as a factor";
-    if (auto custom = dyn_cast<WithDerivativeOp>(inner);
-        custom && !rules.linear.contains(custom.getRule()) && matchSplat(custom.getRule()) != 0.0)
-      return inner.emitError() << "the derivative rule uses no tangent; multiply each partial "
-                                  "derivative by the tangent of its argument";
-    auto custom = dyn_cast<WithCotangentOp>(inner);
-    auto owner = custom ? rules.open.find(custom.getRule()) : rules.open.end();
-    if (owner != rules.open.end() && (owner->second.width != getWidth(custom) ||
-                                      (isWritten && owner->second.value != custom.getInput())))
-      return inner.emitError()
-             << "the rule reads the cotangent of another value; if it is the same term, "
-                "give that a name";
-  }
-  for (Value term : op.getBody()->getTerminator()->getOperands())
-    if (rules.contains(term))
-      return emitError(term.getLoc())
-             << (rules.linear.contains(term) ? "a tangent" : "a cotangent")
-             << " has a value only inside its rule, but the result depends on one";
-  return success();
+  for (Operation &inner : op.getBody()->without_terminator())
+    if (failed(rules.verifyOp(&inner, isWritten)))
+      return failure();
+  return success(llvm::all_of(op.getBody()->getTerminator()->getOperands(),
+                              [&](Value term) { return succeeded(rules.verifyTerm(term)); }));
 }
 
 void kred::stripRules(ReduceOp op) {

@@ -1,7 +1,7 @@
-// Arithmetic that appends ops to a formula, so that derivative rules read like their formulas.
+// Arithmetic that appends ops to a formula, so that rules and expansions read like formulas.
 
-#ifndef KRED_DIALECT_KRED_TRANSFORMS_DERIVATIVES_EXPR_H
-#define KRED_DIALECT_KRED_TRANSFORMS_DERIVATIVES_EXPR_H
+#ifndef KRED_DIALECT_KRED_TRANSFORMS_EXPR_H
+#define KRED_DIALECT_KRED_TRANSFORMS_EXPR_H
 
 #include "kred/Dialect/Kred/IR/Kred.h"
 #include "mlir/IR/Builders.h"
@@ -30,6 +30,7 @@ public:
 
   Expr broadcast(int64_t width) const;
   Expr extract(int64_t start, int64_t width) const;
+  Expr permute(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<int64_t> axes) const;
   /// The value that a broadcast repeats, or this one.
   Expr narrow() const;
 
@@ -72,4 +73,4 @@ Expr invert(Expr mask);
 
 } // namespace kred
 
-#endif // KRED_DIALECT_KRED_TRANSFORMS_DERIVATIVES_EXPR_H
+#endif // KRED_DIALECT_KRED_TRANSFORMS_EXPR_H
