@@ -6,13 +6,13 @@ Both halves are block-sparse sums. They are checked against dense NumPy, and aga
 from pathlib import Path
 from typing import Any
 
-import kred.ranges
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from reporting import confirm, parse_options, timed
 
 import kred
+import kred.ranges
 
 Array = NDArray[Any]
 

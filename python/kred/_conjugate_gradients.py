@@ -22,12 +22,12 @@ ConvergenceWarning.__module__ = "kred"
 
 
 class Stopping(NamedTuple):
-    """When a system is solved. `is_scaled` lets `atol` shrink with a right-hand side that is below 1."""
+    """When a system is solved. `atol` shrinks with a right-hand side whose entries are all below `small`."""
 
     tol: float | None
     atol: float
     max_iterations: int
-    is_scaled: bool = False
+    small: float = 0.0
 
 
 def iterate(
@@ -48,7 +48,7 @@ def iterate(
     size = xp.sqrt(squares)
     eps = float(xp.finfo(b.dtype).eps)
     tol = (1e-5 if eps > 1e-10 else 1e-10) if stopping.tol is None else stopping.tol
-    unit = xp.maximum(scale, xp.ones_like(scale)) if stopping.is_scaled else scale
+    unit = xp.maximum(scale, stopping.small * xp.ones_like(scale))
     # Steps past a residual of eps change no bit that matters.
     goal = xp.maximum(max(tol, eps) * size, xp.ones_like(size) * (stopping.atol * b.shape[-2] ** 0.5) / unit)
 

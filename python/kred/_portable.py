@@ -20,7 +20,7 @@ def is_on_gpu(value: Any) -> bool:
 
 def is_complex(array: Any) -> bool:
     dtype = array.dtype
-    return dtype.kind == "c" if isinstance(dtype, np.dtype) else dtype.is_complex  # type: ignore[no-any-return]
+    return dtype.kind == "c" if isinstance(dtype, np.dtype) else bool(dtype.is_complex)
 
 
 def as_pairs(array: Any) -> Any:

@@ -34,20 +34,28 @@ def solve(
     residual is at most `tol * |b|` or `atol * sqrt(rows)`; otherwise there is a `ConvergenceWarning`.
     `preconditioner` approximates the inverse matrix, as a function or by its `@`.
     """
-    if _frameworks.is_traced():
-        # The number of iterations depends on the values, so no graph can hold the loop.
-        return sys.modules["torch"].compiler.disable(solve)(
-            kernel,
-            arguments,
-            unknown,
-            alpha=alpha,
-            tol=tol,
-            atol=atol,
-            max_iterations=max_iterations,
-            preconditioner=preconditioner,
-            ranges=ranges,
-            device=device,
-        )
+    return run(kernel, arguments, unknown, alpha, tol, atol, max_iterations, preconditioner, ranges, device)
+
+
+def run(*arguments: Any, **options: Any) -> Any:
+    """`_run`, out of a tracer's sight: the number of iterations depends on the values."""
+    function = sys.modules["torch"].compiler.disable(_run) if _frameworks.is_traced() else _run
+    return function(*arguments, **options)
+
+
+def _run(
+    kernel: Kernel,
+    arguments: Sequence[Any] | Mapping[str, Any],
+    unknown: str | int,
+    alpha: Any,
+    tol: float | None,
+    atol: float,
+    max_iterations: int | None = None,
+    preconditioner: Any = None,
+    ranges: Any = None,
+    device: Any = None,
+    small: float = 0.0,
+) -> Any:
     if not isinstance(kernel, Kernel):
         raise TypeError(f"kernel must be a kred.Kernel, not {_checks.type_name(kernel)}")
     if isinstance(arguments, Mapping):
@@ -66,6 +74,7 @@ def solve(
         None if tol is None else tolerance(tol, "tol"),
         tolerance(atol, "atol"),
         _checks.integer(max_iterations, "max_iterations", 0, sys.maxsize),
+        small,
     )
     options = {name: value for name, value in (("ranges", ranges), ("device", device)) if value is not None}
     system = System(kernel, _position(kernel, unknown), stopping, preconditioner, options)

@@ -30,7 +30,7 @@ class System:
 
     def for_derivatives(self) -> System:
         """The size of a tangent is arbitrary, so a small one must not pass for a solved system."""
-        return replace(self, stopping=self.stopping._replace(is_scaled=True))
+        return replace(self, stopping=self.stopping._replace(small=1.0))
 
     def with_unknown(self, operands: Sequence[Any], value: Any) -> list[Any]:
         return [*operands[: self.unknown], value, *operands[self.unknown + 1 :]]

@@ -50,7 +50,7 @@ def test_state(tensor, shape, axis, dtype):
 
 def test_variables():
     tensor = Vi(X) * 2.0 + Vj(3, 3)
-    assert [1] == [value is X for value in tensor.variables if hasattr(value, "shape")]
+    assert [value is X for value in tensor.variables if hasattr(value, "shape")] == [1]
     assert [2.0] in [value for value in tensor.variables if isinstance(value, list)]
     assert (tensor.symbolic_variables, tensor.new_variable_index(), Vj(3, 3).ind) == (((3, 3, 1),), 4, 3)
 
@@ -63,7 +63,17 @@ def test_each_function_is_that_of_kred():
             "abs exp log xlogx sin cos asin acos atan sinxdivx sinc sqrt rsqrt square sign step relu round"
         )
         unary = [*names.split(), "sqnorm2", "norm2", "normalize", "sum", "min", "max", "argmin", "argmax"]
-        binary = "atan2 power mod sqdist weightedsqnorm concat matvecmult vecmatmult tensorprod".split()
+        binary = [
+            "atan2",
+            "power",
+            "mod",
+            "sqdist",
+            "weightedsqnorm",
+            "concat",
+            "matvecmult",
+            "vecmatmult",
+            "tensorprod",
+        ]
         return [
             *[getattr(x, name)() for name in unary],
             *[getattr(x, name)(y) for name in binary],
@@ -251,6 +261,12 @@ def test_every_form_of_solve():
     ):
         np.testing.assert_allclose(got, want, atol=1e-8, strict=True)
     np.testing.assert_allclose((-distances(Y[:1], Y[:1])).exp().solve(B[:1], alpha=1), B[:1] / 2)
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e-9, 1e-200])
+def test_a_solve_in_small_units(unit):
+    want = np.linalg.solve(np.exp(-dense_sqdist(Y, Y)) + np.eye(7), B)
+    np.testing.assert_allclose((-distances(Y, Y)).exp().solve(unit * B, alpha=1) / unit, want, atol=3e-4)
 
 
 def test_a_solve_with_nan_ends():

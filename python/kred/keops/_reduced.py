@@ -19,6 +19,8 @@ BUILD_OPTIONS = (
 )
 _CALL_OPTIONS = ("backend", "device_id", "ranges", "out")
 _SOLVE_OPTIONS = ("backend", "device_id", "ranges", "alpha", "eps", "max_iterations", "preconditioner")
+# eps is absolute, so without this, 0 would pass for the solution of any system in small units.
+_SMALL_RIGHT_HAND_SIDE = 0.01
 
 
 # The graph, the reduction's name, its axis, K, whether the result is complex, and for a solve the place
@@ -77,10 +79,11 @@ def solve_for(
     ranges: Any = None,
     alpha: Any = 1e-10,
     eps: float = 1e-6,
-    **options: Any,
+    max_iterations: int | None = None,
+    preconditioner: Any = None,
 ) -> Any:
     values = _arguments.weaken(values, reduction.signature.labels)[0]
-    return _solve.solve(
+    return _solve.run(
         reduction.kernel,
         values,
         unknown,
@@ -89,7 +92,9 @@ def solve_for(
         atol=_solve.tolerance(eps, "eps"),
         ranges=_arguments.ranges(ranges),
         device=reduction.placement.device(backend, device_id, values),
-        **options,
+        max_iterations=max_iterations,
+        preconditioner=preconditioner,
+        small=_SMALL_RIGHT_HAND_SIDE,
     )
 
 
