@@ -31,13 +31,22 @@ class Symbol:
         self.position = position
 
 
+class _Origin(tuple[()]):
+    """The children, none, of a single point. It remembers the role and the array that it was given as."""
+
+    role: str
+    array: Any
+
+
 def points(role: str, array: Any, rows: int, width: int) -> Node:
     """The operand for an array of shape (batch..., rows, width), indexed by i ("Vi") or j ("Vj").
 
     A single row becomes a parameter, which is what makes an axis of length 1 broadcast.
     """
     if rows == 1:
-        return ("Pm", width), (), array.squeeze(-2)
+        origin = _Origin(())
+        origin.role, origin.array = role, array
+        return ("Pm", width), origin, array.squeeze(-2)
     return (role, width), (), array
 
 
@@ -150,9 +159,29 @@ def substitute(root: Node, operand: Node, replacement: Node) -> Node:
     return copies[id(root)]
 
 
+def is_displaced(root: Node, operand: Node) -> bool:
+    """Whether a slice or a transpose in `root` moves the points of `operand`, making it another operand."""
+    seen = set()
+    pending = [(root, _WHOLE)]
+    while pending:
+        node, view = pending.pop()
+        if (id(node), view) in seen:
+            continue
+        seen.add((id(node), view))
+        head, children, payload = node
+        if children:
+            inner = _compose(payload, view) if type(payload) is tuple else view
+            pending += [(child, inner) for child in children]
+        elif _is_same_operand(node, operand) and _as_seen_by(head[0], view) != _WHOLE:
+            return True
+    return False
+
+
 def _is_same_operand(node: Node, operand: Node) -> bool:
     if id(node) == id(operand) or node[0] != operand[0]:
         return id(node) == id(operand)
+    if isinstance(node[1], _Origin) and isinstance(operand[1], _Origin):
+        return node[1].role == operand[1].role and node[1].array is operand[1].array
     ours, theirs = node[2], operand[2]
     if isinstance(ours, Symbol) and isinstance(theirs, Symbol):
         return ours.position == theirs.position

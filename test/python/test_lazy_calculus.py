@@ -19,7 +19,8 @@ def assert_entries(*pairs):
     """One kernel checks them all."""
     for tensor, want in pairs:
         assert tensor._shape == want.shape
-    got = LazyTensor.concatenate([tensor for tensor, _ in pairs]).dense()
+    joined = LazyTensor.concatenate([tensor for tensor, _ in pairs])
+    got = joined.dense().reshape(joined._shape)
     assert_close(got, np.concatenate([want for _, want in pairs], -1))
 
 
@@ -51,6 +52,13 @@ def test_a_variable_is_found_wherever_its_array_is_read():
         ((x | y)[:, ::-1].grad(x, 1), ones * Y[::-1]),
         ((x | y).T.T.grad(x, 1), ones * Y),
     )
+
+
+def test_a_single_point_is_found_as_a_cloud_is():
+    point = X[:1]
+    f = Vi(point).sqnorm2() + 5 * Vj(point).sum()
+    assert_close(f.grad(Vi(point), 1).sum(1), 2 * point)
+    assert_close(f.grad(Vj(point), 1).sum(1), np.full((1, 3), 5.0))
 
 
 def test_equal_numbers_are_different_variables():
@@ -108,6 +116,9 @@ MISTAKES = [
     (lambda: (x * y).grad(x, 1), ValueError, "'e' of grad has width 1, but must have that of the tensor, 3"),
     (lambda: (x | y).diff(x, 1), ValueError, "'u' of diff has width 1, but must have that of v, 3"),
     (lambda: (x | y).divergence(x), ValueError, "'v' of divergence has width 3"),
+    (lambda: (x | y).T.laplacian(x), ValueError, "'v' of laplacian through a transpose"),
+    (lambda: (x | y)[::-1, :].grad(x, 1), ValueError, "'v' of grad through a transpose or a slice"),
+    (lambda: (y + y[:, :1]).divergence(y), ValueError, "differentiate first"),
     (lambda: (1j * x).grad_matrix(x), TypeError, "grad_matrix needs real tensors"),
     (lambda: x.tensordot(y, [2], [3], [], []), ValueError, r"shape is \[2\], but its tensor has width 3"),
     (lambda: x.tensordot(y, [3, 1], [3], [1], [0]), ValueError, r"axes of lengths \[1\] with \[3\]"),

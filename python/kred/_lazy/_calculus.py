@@ -58,6 +58,11 @@ class Calculus(Features):
                 f"argument 'v' of {method} must be an operand, as LazyTensor, Vi, Vj and Pm make, "
                 "not the result of an operation"
             )
+        if _graph.is_displaced(self._node, v._node):
+            raise ValueError(
+                f"the tensor reads argument 'v' of {method} through a transpose or a slice of its points; "
+                "differentiate first, then slice or transpose"
+            )
         return make(type(self), _graph.substitute(self._node, v._node, v._node), self._extent, self._width)
 
     def _of_width(self, value: Operand, name: str, width: int, owner: str) -> Self:
