@@ -11,7 +11,8 @@ import numpy as np
 from . import _arrays, _checks, _frameworks
 from ._conjugate_gradients import MAX_ITERATIONS, Stopping
 from ._kernel import Kernel
-from ._system import System
+from ._system import WHOLE, System
+from .ranges import _for_call
 
 
 def solve(
@@ -55,6 +56,7 @@ def _run(
     ranges: Any = None,
     device: Any = None,
     small: float = 0.0,
+    parts: tuple[int | slice, ...] = WHOLE,
 ) -> Any:
     if not isinstance(kernel, Kernel):
         raise TypeError(f"kernel must be a kred.Kernel, not {_checks.type_name(kernel)}")
@@ -76,8 +78,11 @@ def _run(
         _checks.integer(max_iterations, "max_iterations", 0, sys.maxsize),
         small,
     )
+    if ranges is not None:
+        # Read once, and copied: the backward pass must not see later changes to the caller's array.
+        ranges = _for_call(ranges, kernel._signature.reduced_axis).copy()
     options = {name: value for name, value in (("ranges", ranges), ("device", device)) if value is not None}
-    system = System(kernel, _position(kernel, unknown), stopping, preconditioner, options)
+    system = System(kernel, _position(kernel, unknown), stopping, preconditioner, options, parts)
     if isinstance(alpha, numbers.Real):
         alpha = float(alpha)
 

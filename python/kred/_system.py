@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _frameworks
+from . import _frameworks, _portable
+from ._arrays import is_foreign
 from ._checks import type_name
-from ._conjugate_gradients import Stopping, iterate
+from ._conjugate_gradients import Operator, Stopping, iterate
 
 if TYPE_CHECKING:
     from ._kernel import Kernel
+
+WHOLE = (slice(None),)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,8 @@ class System:
     preconditioner: Any
     # For each call of the kernel and of its derivatives.
     options: dict[str, Any]
+    # Indices of the last axis, each of which takes a real array of the shape that the caller knows.
+    parts: tuple[int | slice, ...] = WHOLE
 
     def for_derivatives(self) -> System:
         """The size of a tangent is arbitrary, so a small one must not pass for a solved system."""
@@ -61,23 +66,53 @@ class System:
         def apply(a: Any) -> Any:
             return self.kernel(*self.with_unknown(operands, a), **self.options) + alpha * a
 
-        def precondition(residual: Any) -> Any:
-            inverse = self.preconditioner
-            # A function gets a copy, which it may overwrite.
-            result = inverse @ residual if hasattr(inverse, "__matmul__") else inverse(residual + 0)
-            if getattr(result, "shape", None) != residual.shape:
-                given = f"shape {tuple(result.shape)}" if hasattr(result, "shape") else type_name(result)
-                raise ValueError(
-                    f"the preconditioner must keep its argument's shape {tuple(residual.shape)}, "
-                    f"but gave {given}"
-                )
-            return xp.asarray(result, dtype=residual.dtype)
-
         axes = (-1, -2) if _mixes_columns(self.kernel._routine.text, self.unknown) else (-2,)
-        inverse = None if self.preconditioner is None else precondition
+        inverse = None if self.preconditioner is None else self._inverse(xp, operands[self.unknown])
         # A system that is finished goes on dividing 0 by 0, into values that are dropped.
         with np.errstate(all="ignore"):
             return iterate(xp, apply, inverse, operands[self.unknown], axes, self.stopping)
+
+    def _inverse(self, xp: Any, b: Any) -> Operator:
+        """The preconditioner, as a function of arrays like `b`."""
+        if hasattr(self.preconditioner, "__matmul__"):
+            matrix = _fit_matrix(self.preconditioner, b)
+            return lambda residual: _fit_result(xp, matrix @ residual, residual)
+
+        def precondition(residual: Any) -> Any:
+            result = xp.empty_like(residual)
+            for part in self.parts:
+                # The function gets a copy, which it may overwrite.
+                given = residual[..., part]
+                result[..., part] = _fit_result(xp, self.preconditioner(given + 0), given)
+            return result
+
+        return precondition
+
+
+def _fit_matrix(matrix: Any, b: Any) -> Any:
+    rows = b.shape[-2]
+    shape = tuple(getattr(matrix, "shape", (rows, rows)))
+    if shape[-2:] != (rows, rows):
+        raise ValueError(f"the preconditioner has shape {shape}, but must be (..., {rows}, {rows})")
+    if is_foreign(matrix) and _frameworks.adapter_of((matrix,)) is not _frameworks.adapter_of((b,)):
+        raise TypeError(f"the preconditioner is a {type_name(matrix)}, but the solution is a {type_name(b)}")
+    # torch's product does not promote.
+    return matrix.to(b.dtype) if _portable.is_tensor(matrix) and not matrix.is_complex() else _real(matrix)
+
+
+def _fit_result(xp: Any, result: Any, residual: Any) -> Any:
+    if getattr(result, "shape", None) != residual.shape:
+        given = f"shape {tuple(result.shape)}" if hasattr(result, "shape") else type_name(result)
+        raise ValueError(
+            f"the preconditioner must keep its argument's shape {tuple(residual.shape)}, but gave {given}"
+        )
+    return xp.asarray(_real(result), dtype=residual.dtype)
+
+
+def _real(value: Any) -> Any:
+    if is_foreign(value) and _portable.is_complex(value):
+        raise TypeError(f"the preconditioner must be real, not {value.dtype}")
+    return value
 
 
 @_frameworks.cached

@@ -76,6 +76,18 @@ def test_solving():
     np.testing.assert_allclose(exact, np.linalg.solve(system, b[0]), atol=1e-8)
 
 
+@pytest.mark.parametrize("wrap", [np.asarray, torch.tensor])
+@pytest.mark.parametrize("shape", [(9,), (9, 2)])
+@pytest.mark.parametrize("unit", [1, 1 + 2j])
+def test_alpha_and_the_preconditioner_have_the_shape_of_b(wrap, shape, unit):
+    rng = np.random.default_rng(0)
+    x, b, alpha = wrap(rng.random((9, 3))), wrap(unit * rng.random(shape)), wrap(1 + rng.random(shape))
+    lazy = (-Vi(x).sqdist(Vj(x))).exp()
+    for given in alpha, alpha.tolist():
+        a = lazy.solve(b, alpha=given, preconditioner=lambda residual: residual / (1 + alpha))
+        np.testing.assert_allclose(alpha * a + lazy @ a, b, atol=1e-8, strict=True)
+
+
 def test_solving_views_and_ranges():
     lazy, matrix = gaussian_matrix()
     b, blocks = np.arange(30.0), np.array([[0, 10, 0, 10], [10, 30, 10, 30]])
@@ -110,6 +122,8 @@ def test_scipy_takes_it_for_an_operator():
         (lambda K: K[1:, :].solve(np.ones(30)), ValueError, r"square matrix, not one of shape \(29, 30\)"),
         (lambda K: K.solve(np.ones(29)), ValueError, r"argument 'b' of solve has shape \(29,\)"),
         (lambda K: K.solve(LazyTensor(1.0)), TypeError, "argument 'b' of solve"),
+        (lambda K: K.solve(np.ones(30), alpha=np.ones(2)), ValueError, r"alpha has shape \(2,\).*\(30,\)"),
+        (lambda K: K.solve(np.ones((30, 1), complex), alpha=[1, 2]), ValueError, r"alpha has shape \(2,\)"),
         (lambda K: K.concat(K).solve(np.ones(30)), ValueError, "width 1"),
         (lambda K: (1j * K).solve(np.ones(30)), TypeError, "solve needs real tensors"),
     ],

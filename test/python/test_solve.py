@@ -202,6 +202,9 @@ def test_nothing_to_solve():
         ({"max_iterations": 2.5}, TypeError, "max_iterations must be an integer"),
         ({"preconditioner": 2}, TypeError, "function or a matrix"),
         ({"preconditioner": lambda r: r[:, 0]}, ValueError, "preconditioner must keep"),
+        ({"preconditioner": np.ones(40)}, ValueError, r"preconditioner has shape \(40,\)"),
+        ({"preconditioner": 1j * np.eye(40)}, TypeError, "preconditioner must be real"),
+        ({"preconditioner": lambda r: 1j * r}, TypeError, "preconditioner must be real"),
         ({"device": "tpu"}, ValueError, "device must be"),
     ],
 )

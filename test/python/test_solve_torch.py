@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from torch.autograd import forward_ad
@@ -58,6 +59,35 @@ def test_gradients_with_ranges():
         torch.block_diag(*map(torch.ones, [(2, 2), (4, 4)])),
     )
     assert_same_gradients(lambda *a: lazy(*a, ranges=blocks), lambda *a: dense(*a, mask), inputs())
+
+
+@pytest.mark.parametrize("wrap", [np.array, torch.tensor])
+def test_gradients_do_not_see_later_changes_to_the_ranges(wrap):
+    x, *others = inputs()
+    x.requires_grad_()
+    blocks = wrap([[0, 6, 0, 6]])
+    solution = lazy(x, *others, ranges=blocks)
+    blocks[0, 1::2] = 2
+    assert_close(torch.autograd.grad(solution.sum(), x), torch.autograd.grad(dense(x, *others).sum(), x))
+
+
+def test_vmap_keeps_apart_the_batch_axes_of_ranges_in_a_list():
+    x, *others = inputs(x=(2,))
+    blocks = [[[0, 6, 0, 6]], [[0, 3, 0, 3]]]
+
+    def solve(points, ranges=blocks):
+        return lazy(points, *others, ranges=ranges)
+
+    assert_close(vmap(solve)(x), torch.stack([solve(points) for points in x]))
+    with pytest.raises(ValueError, match="ranges is mapped by vmap"):
+        vmap(solve)(x, torch.tensor(blocks))
+
+
+def test_a_preconditioning_matrix_has_any_dtype_but_the_same_framework():
+    arguments = inputs()
+    assert_close(lazy(*arguments, preconditioner=torch.eye(6, dtype=torch.bfloat16)), dense(*arguments))
+    with pytest.raises(TypeError, match=r"preconditioner is a numpy\.ndarray"):
+        lazy(*arguments, preconditioner=np.eye(6))
 
 
 def test_a_tiny_cotangent_does_not_pass_the_absolute_tolerance():

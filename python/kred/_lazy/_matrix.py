@@ -9,12 +9,12 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _graph, _memory, _portable, _shapes, _solve
+from .. import _arrays, _graph, _memory, _portable, _shapes, _solve
 from .._arrays import FLOAT32, FLOAT64
 from .._shapes import I_AXIS, J_AXIS
 from . import _kernels, _operands
 from ._reductions import Options, Reductions, run
-from ._term import make, refuse_complex
+from ._term import Term, make, refuse_complex
 
 # Fewer points than this leave a kernel's lanes empty.
 _FEW_POINTS = 16
@@ -67,6 +67,8 @@ class Matrix(Reductions):
         columns, is_vector, is_complex = self._columns(b, J_AXIS, name)
         if columns.shape[-1] == 0:
             return self @ columns
+        alpha = _as_columns(alpha, columns, is_vector, is_complex)
+        count = 2 if is_complex else 1
         if is_complex:
             columns = _portable.as_pairs(columns)
         width = _operands.place(columns, tuple(columns.shape), J_AXIS, name)[2]
@@ -74,7 +76,7 @@ class Matrix(Reductions):
         structure, values = _graph.flatten((("{} * {}", (self._node, (("Vj", width), (), unknown)), None),))
         position = [value is unknown for value in values].index(True)
         values[position] = columns
-        a = _solve.solve(
+        a = _solve.run(
             _kernels.kernel_of(structure, "Sum", J_AXIS, accumulate=accumulate),
             values,
             position,
@@ -85,6 +87,7 @@ class Matrix(Reductions):
             preconditioner=preconditioner,
             ranges=ranges,
             device=device,
+            parts=tuple([part if is_vector else slice(part, None, count) for part in range(count)]),
         )
         if is_complex:
             a = _portable.from_pairs(a)
@@ -155,3 +158,21 @@ class Matrix(Reductions):
         if is_complex or self._is_complex:
             return (self * make(type(self), *_operands.read(columns, axis, name)))._node
         return "{} * {}", (self._node, _operands.place(columns, tuple(columns.shape), axis, name)[0]), None
+
+
+def _as_columns(alpha: Any, columns: Any, is_vector: bool, is_complex: bool) -> Any:
+    """`alpha`, which broadcasts with b, for the real columns that stand for b."""
+    if isinstance(alpha, (list, tuple)):
+        nested = _arrays.array(alpha, "alpha")
+        # A list belongs to no framework, and must stay so.
+        return _as_columns(nested, columns, is_vector, is_complex).tolist()
+    shape = tuple(getattr(alpha, "shape", ()))
+    if not shape or isinstance(alpha, Term):
+        return alpha
+    rows, width = columns.shape[-2:]
+    as_columns = (*shape, 1) if is_vector and len(shape) == 1 else shape
+    if as_columns[-1] not in (1, width) or (len(as_columns) > 1 and as_columns[-2] not in (1, rows)):
+        wanted = f"({rows},) or (..., {rows}, 1)" if is_vector else f"(..., {rows}, {width})"
+        raise ValueError(f"alpha has shape {shape}, but must broadcast to {wanted}")
+    alpha = alpha.reshape(as_columns)
+    return alpha[..., [k // 2 for k in range(2 * width)]] if is_complex and as_columns[-1] > 1 else alpha

@@ -41,7 +41,9 @@ def to_numpy(value: Any, name: str) -> Any:
         while torch._C._functorch.is_gradtrackingtensor(value):
             value = torch._C._functorch.get_unwrapped(value)
         if torch._C._functorch.is_batchedtensor(value):
-            raise ValueError(f"{name} is mapped by vmap; only a tensor of blocks, given as ranges=, may be")
+            raise ValueError(
+                f"{name} is mapped by vmap; only a tensor of blocks, as a reduction's ranges=, may be"
+            )
         return value.numpy(force=True)
 
 
