@@ -96,12 +96,21 @@ def transpose(blocks: Any) -> Array:
 
 
 def _is_keops(ranges: Any) -> bool:
-    """Blocks may be nested lists, and then all their items have one shape."""
+    """Blocks may be nested lists, or lists of arrays, and then the last axis of each item has length 4."""
     if not isinstance(ranges, (tuple, list)):
         return False
     if all(isinstance(item, (tuple, list)) for item in ranges):
-        return len(ranges) == 6 and len({np.ndim(item) for item in ranges}) > 1
-    return not all(getattr(item, "shape", ())[-1:] == (4,) for item in ranges)
+        return len(ranges) == 6 and len({len(_leading_shape(item)) for item in ranges}) > 1
+    shapes = {_leading_shape(item)[-1:] for item in ranges}
+    return shapes != {(4,)} and (len(ranges) == 6 or shapes != {()})
+
+
+def _leading_shape(value: Any) -> tuple[int, ...]:
+    """The shape, going by the first item of a list, which may be ragged. Ranges have few axes."""
+    shape: tuple[int, ...] = ()
+    while isinstance(value, (tuple, list)) and len(shape) < 64:
+        shape, value = (*shape, len(value)), value[0] if value else None
+    return (*shape, *getattr(value, "shape", ()))
 
 
 def _for_call(ranges: Any, axis: int) -> Array:

@@ -105,6 +105,14 @@ def test_layouts_and_dtypes():
     assert Pm(1j).dense().tolist() == [[1j]]
 
 
+def test_complex_scalars_are_promoted_as_real_ones_are():
+    x = torch.ones(2, 1)
+    for number in np.complex128(2j), np.array(2j), torch.tensor(2j, dtype=torch.complex128):
+        torch.testing.assert_close((Vi(x) * number).sum(0), torch.tensor([[4j]]))
+    assert (Vi(x.numpy()) * np.complex128(2j)).sum(0).dtype == np.complex128
+    assert (Vi(x.numpy()) * np.complex64(2j)).sum(0).dtype == np.complex64
+
+
 def test_arrays_are_held_by_reference():
     z = Z.copy()
     tensor = Vi(z)

@@ -162,6 +162,15 @@ def test_blocks_in_any_form_and_with_other_options():
     assert compilations() == before
 
 
+def test_lists_of_blocks_are_not_taken_for_keops_arrays():
+    ones = kred.Vi(np.ones((4, 1))) * kred.Vj(np.ones((4, 1)))
+    assert ones.sum(1, ranges=[[0, 1, 0, 3], np.array([3, 4, 3, 4])]).ravel().tolist() == [3, 0, 0, 1]
+    with pytest.raises(ValueError, match=r"ranges has shape \(4,\)"):
+        ones.sum(1, ranges=[0, 1, 0, 3])
+    with pytest.raises(ValueError, match="ranges is ragged"):
+        ones.sum(1, ranges=[[[0, 1, 0, 3]]] * 5 + [[[0, 1, 0, 3], [1, 2]]])
+
+
 def test_a_side_with_no_operand_has_one_point_and_a_name_may_be_taken():
     kernel = kred.compile("ranges", ["ranges=Vj(1)"])
     assert_same(kernel(np.arange(5.0)[:, None], ranges=[[0, 1, 2, 4]]), [[5.0]])

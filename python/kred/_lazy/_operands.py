@@ -31,10 +31,10 @@ def read(value: Any, axis: int | None, name: str) -> Reading:
     elif issubclass(kind, (int, float, complex)) and not issubclass(kind, np.generic):
         if not issubclass(kind, complex):
             return place(_arrays.operand(value, name), (), axis, name)
-        # Two numbers, unlike a vector, leave the dtype to the arrays.
-        parts = tuple([place(part, (), axis, name)[0] for part in (value.real, value.imag)])
-        return ("Concat({}, {})", parts, None), POINT, 1, True
+        return _place_parts(value, axis, name)
     value, is_complex = array(value, name)
+    if is_complex and not value.ndim:
+        return _place_parts(value, axis, name)
     if is_complex:
         return _place_pairs(_portable.as_pairs(value), tuple(value.shape), axis, name)
     return place(value, tuple(value.shape), axis, name)
@@ -97,6 +97,12 @@ def place(value: Any, shape: tuple[int, ...], axis: int | None, name: str, parts
 def _place_pairs(pairs: Any, shape: tuple[int, ...], axis: int | None, name: str) -> Reading:
     node, extent, width, _ = place(pairs, shape, axis, name, parts=2)
     return node, extent, width, True
+
+
+def _place_parts(number: Any, axis: int | None, name: str) -> Reading:
+    """Two scalars, unlike a vector, are promoted as a real scalar is, and join any framework's arrays."""
+    parts = tuple([place(part, (), axis, name)[0] for part in (number.real, number.imag)])
+    return ("Concat({}, {})", parts, None), POINT, 1, True
 
 
 def _is_plain(value: Any) -> bool:
