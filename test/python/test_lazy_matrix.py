@@ -124,6 +124,7 @@ def test_scipy_takes_it_for_an_operator():
         (lambda K: K.solve(LazyTensor(1.0)), TypeError, "argument 'b' of solve"),
         (lambda K: K.solve(np.ones(30), alpha=np.ones(2)), ValueError, r"alpha has shape \(2,\).*\(30,\)"),
         (lambda K: K.solve(np.ones((30, 1), complex), alpha=[1, 2]), ValueError, r"alpha has shape \(2,\)"),
+        (lambda K: K.solve(np.ones(30), alpha=[torch.ones(())]), TypeError, "alpha is a list of tensors"),
         (lambda K: K.concat(K).solve(np.ones(30)), ValueError, "width 1"),
         (lambda K: (1j * K).solve(np.ones(30)), TypeError, "solve needs real tensors"),
     ],

@@ -163,6 +163,8 @@ class Matrix(Reductions):
 def _as_columns(alpha: Any, columns: Any, is_vector: bool, is_complex: bool) -> Any:
     """`alpha`, which broadcasts with b, for the real columns that stand for b."""
     if isinstance(alpha, (list, tuple)):
+        if any(_portable.is_tensor(item) for item in alpha):
+            raise TypeError(f"alpha is a {type(alpha).__name__} of tensors; join them with torch.stack")
         nested = _arrays.array(alpha, "alpha")
         # A list belongs to no framework, and must stay so.
         return _as_columns(nested, columns, is_vector, is_complex).tolist()
