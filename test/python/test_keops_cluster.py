@@ -22,7 +22,7 @@ def points(width=3, count=200):
 )
 def test_grid_labels_count_the_cells_in_order(array, width, size):
     x = np.tile(points(width), (2, 1))
-    labels = cluster.grid_cluster(array(x), array(size))
+    labels = cluster.grid_cluster(array(x), size if width == 2 else array(size))
     is_numpy = isinstance(labels, np.ndarray)
     cells = [tuple(row) for row in np.floor((x if is_numpy else x - x.min(0)) / size)]
     order = sorted(set(cells))
@@ -32,6 +32,14 @@ def test_grid_labels_count_the_cells_in_order(array, width, size):
 
 def test_cells_1024_apart_do_not_collide(array):
     assert_array_equal(cluster.grid_cluster(array([[0, 1024.5], [1.5, 0], [0, 0]]), 1), [1, 2, 0])
+
+
+def test_the_centroid_of_many_float32_points(array):
+    x, labels = array(np.full((10**5, 1), 1000.1, np.float32)), array(np.zeros(10**5, np.int32))
+    for weights in None, x[:, 0]:
+        assert_allclose(cluster.cluster_ranges_centroids(x, labels, weights)[1], [[1000.1]], rtol=1e-6)
+    with pytest.raises(ValueError, match="Nlab has 1 sizes, but lab has the label 1"):
+        cluster.cluster_centroids(x, labels + 1, array([10**5]))
 
 
 def test_sorting_is_stable_and_keeps_the_container(array):

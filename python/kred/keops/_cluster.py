@@ -18,6 +18,8 @@ def grid_cluster(x: Any, size: Any) -> Any:
     xp = _library(x, "x")
     if x.ndim != 2:
         raise ValueError(f"x must have shape (M, D), not {tuple(x.shape)}")
+    if xp is not np and isinstance(size, (list, tuple, np.ndarray)):
+        size = xp.tensor(size, dtype=xp.result_type(x, 1.0), device=x.device)
     if not bool((xp.as_tensor(size) > 0).all() if xp is not np else np.all(np.asarray(size) > 0)):
         raise ValueError(f"size must be positive, not {size}")
     if len(x) == 0:
@@ -68,6 +70,8 @@ def cluster_centroids(x: Any, lab: Any, Nlab: Any = None, weights: Any = None, w
     _check_rows(x, lab, "x")
     if x.ndim != 2:
         raise ValueError(f"x must have shape (M, D), not {tuple(x.shape)}")
+    if Nlab is not None and len(Nlab) < len(_count(lab)):
+        raise ValueError(f"Nlab has {len(Nlab)} sizes, but lab has the label {int(lab.max())}")
     terms, totals = x, counts
     if weights is not None:
         _check_rows(weights.reshape(-1), lab, "weights")
@@ -76,7 +80,7 @@ def cluster_centroids(x: Any, lab: Any, Nlab: Any = None, weights: Any = None, w
     with np.errstate(invalid="ignore"):
         means = _sum_by(lab, terms, len(counts)) / totals.reshape(-1, 1)
     name = str(x.dtype).removeprefix("torch.")
-    return _cast(means, name) if "float" in name else means
+    return _cast(means, name if "float" in name else "float64" if isinstance(x, np.ndarray) else "float32")
 
 
 def cluster_ranges_centroids(
@@ -90,7 +94,10 @@ def cluster_ranges_centroids(
         weights = (weights if is_numpy else weights.clamp(min=min_weight)).reshape(-1, 1)
         _check_rows(weights, lab.reshape(-1), "weights")
         totals = _sum_by(lab.reshape(-1), weights, len(counts))[:, 0]
-    return cluster_ranges(lab, counts), cluster_centroids(x, lab, counts, weights, totals), totals
+    centroids = cluster_centroids(x, lab, counts, weights, totals)
+    if weights is not None and not is_numpy:
+        totals = totals.to(weights.dtype)
+    return cluster_ranges(lab, counts), centroids, totals
 
 
 def from_matrix(ranges_i: Any, ranges_j: Any, keep: Any) -> tuple[Any, ...]:
@@ -164,9 +171,11 @@ def _count(lab: Any) -> Any:
 
 
 def _sum_by(lab: Any, terms: Any, clusters: int) -> Any:
+    """In float64, since each sum runs through its terms in order."""
     lab = _cast(lab, "int64")
     if isinstance(terms, np.ndarray):
         return np.stack([np.bincount(lab, column, clusters) for column in terms.T], 1)
+    terms = terms.double()
     return terms.new_zeros(clusters, terms.shape[1]).index_add(0, lab, terms)
 
 
