@@ -36,8 +36,23 @@ def test_results_are_those_of_keops(results, job):
     assert worst_gap(results, job, RECORDED.get) < 1e-4
 
 
-@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("job", [job for job in JOBS if job != "sinkhorn-multiscale"])
 def test_results_are_those_of_the_dense_back_end(results, job):
-    # The multiscale back ends leave out small terms, and Sinkhorn's starts on the coarse scale.
-    tolerance = {"sinkhorn-multiscale": 0.2, "gaussian-multiscale": 1e-2}.get(job, 1e-3)
+    # The multiscale back end leaves out small terms.
+    tolerance = 1e-2 if job == "gaussian-multiscale" else 1e-3
     assert worst_gap(results, job, lambda key: results[key.replace(".", ".dense-")]) < tolerance
+
+
+def test_multiscale_sinkhorn_converges_to_the_dense_back_end():
+    """At GeomLoss's default scaling the two stop far apart, on KeOps too."""
+    program = f"""
+import sys
+sys.path.insert(0, {str(HERE)!r})
+from downstream import LOSSES, loss
+LOSSES["sinkhorn-multiscale"]["scaling"] = 0.99
+got, want = loss("sinkhorn-multiscale"), loss("sinkhorn-multiscale", dense=True)
+gaps = [((got[key] - want[key]).abs().max() / want[key].abs().max()).item() for key in want]
+assert all(gap < 5e-3 for gap in gaps), gaps
+"""
+    done = run_python("-m", "kred.keops", "-c", program, timeout=600)
+    assert done.returncode == 0, done.stderr
