@@ -150,6 +150,23 @@ def test_out():
     assert_same(out[:, 0], D.argmin(1).astype(float))
 
 
+def test_out_in_the_layout_of_keops():
+    x, y, b = np.stack([X, X]), Y[None], B[None]
+    terms, top = X[:, None] * Y, D.max(1, keepdims=True)
+    shifted, order = np.exp(D - top), terms.argsort(1)[:, :2]
+    for routine, want in (
+        (of_distances("LogSumExp"), np.c_[top, shifted.sum(1)]),
+        (of_distances("SoftMax", formula2="y"), np.c_[top, shifted.sum(1), shifted @ Y]),
+        (of_distances("KMin_ArgKMin", opt_arg=2), np.stack([np.sort(D), D.argsort(1)], -1)[:, :2]),
+        (Genred("x * y", ALIASES, "Min_ArgMin", 1), np.c_[terms.min(1), terms.argmin(1)]),
+        (Genred("x * y", ALIASES, "ArgKMin", 1, opt_arg=2), order),
+        (Genred("x * y", ALIASES, "KMin_ArgKMin", 1, opt_arg=2), np.c_[np.sort(terms, 1)[:, :2], order]),
+    ):
+        out = np.empty((2, 5, want[0].size))
+        np.testing.assert_array_equal(routine(x, y, b, out=out), routine(x, y, b), strict=True)
+        assert_close(out[1], want.reshape(5, -1).astype(float))
+
+
 def test_pickles_and_threads():
     routine = gaussian()
     routine(X, Y, B, G)

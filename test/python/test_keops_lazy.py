@@ -102,6 +102,7 @@ def test_the_keywords_of_keops():
     assert x.weightedsqdist(s=x, g=y).formula == x.weightedsqdist(y, x).formula
     assert x.grad(gradin=y, other=x).formula == x.grad(x, y).formula
     assert x.sum(dim=2, keepdim=True).formula == x.sum().formula
+    assert x.subop(y, rversion=True).divop(y).formula == (+(y - x) / y).formula
     assert x.factorize(y).formula == x.auto_factorize().formula == x.formula
 
 
@@ -124,7 +125,8 @@ def test_functions_by_name():
 
 def test_square_roots_at_zero():
     zero = Vi(np.zeros((2, 1)))
-    assert_same((zero**0.5).concat(zero**-0.5).sum(1), np.zeros((2, 2)))
+    for half in 0.5, np.float32(0.5):
+        assert_same((zero**half).concat(zero**-half).sum(1), np.zeros((2, 2)))
 
 
 def test_a_product_with_zero_is_an_integer_that_can_still_be_reduced():
@@ -134,6 +136,15 @@ def test_a_product_with_zero_is_an_integer_that_can_still_be_reduced():
         assert_close((zero + distances()).sum(1)[:, 0], D.sum(1))
         assert_close((1 - zero / 2).exp() @ B, np.full((5, 1), np.e * B.sum()))
         assert_same(zero @ B, np.zeros((5, 1)))
+
+
+def test_a_product_with_zero_keeps_its_shape_and_ranges():
+    zero = 0.0 * distances()
+    for product in zero * Vj(Y), Vj(Y) * zero, zero / Vj(Y), zero * (0 * Vj(Y)):
+        assert product == 0
+        assert_same(product.sum(1), np.zeros((5, 3)))
+    zero.ranges = RANGES
+    assert_close((zero * Vj(B)).exp() @ B, MASK @ B)
 
 
 @pytest.mark.parametrize("kind", [int, float, np.float32, np.int64])
@@ -150,7 +161,14 @@ def test_new_numbers_compile_nothing_and_keep_their_precision(kind):
 
 def test_lists_and_numpy_scalars_leave_the_dtype_alone():
     x = X.astype(np.float32)
-    assert_close((np.sqrt(2) * Vi(x) * [1, 2, 0.5]).sum(1), np.sqrt(2) * X * [1, 2, 0.5], dtype=np.float32)
+    for weights in [1, 2, 0.5], [True, np.int64(2), np.float64(0.5)]:
+        for factor in weights, Pm(weights):
+            assert_close((np.sqrt(2) * Vi(x) * factor).sum(1), np.sqrt(2) * X * weights, dtype=np.float32)
+
+
+def test_a_reduction_takes_every_option_of_genred():
+    with pytest.warns(UserWarning, match="dtype= is ignored"):
+        assert_close(distances().sum(1, dtype="float32", rec_multVar_highdim=1)[:, 0], D.sum(1))
 
 
 def test_reductions_and_their_twins():
@@ -181,6 +199,7 @@ def test_an_empty_cluster_takes_no_point():
 def test_matrix_products():
     K, out = distances(), np.empty(5)
     assert_close(K @ Y, D @ Y)
+    assert_close(K @ Y[:, :0], D @ Y[:, :0])
     assert_close(K.rmatvec(X[:, 0]), X[:, 0] @ D)
     assert_close(K.__matmul__(B[:, 0], out=out, sum_scheme="block_sum"), out)
     assert_close(out, D @ B[:, 0])
@@ -269,6 +288,13 @@ def test_a_solve_in_small_units(unit):
     np.testing.assert_allclose((-distances(Y, Y)).exp().solve(unit * B, alpha=1) / unit, want, atol=3e-4)
 
 
+def test_a_solve_keeps_float16():
+    y, b = Y.astype(np.float16), B.astype(np.float16)
+    got = (-distances(y, y)).exp().solve(b, alpha=1)
+    assert got.dtype == np.float16
+    np.testing.assert_allclose(got, np.linalg.solve(np.exp(-dense_sqdist(Y, Y)) + np.eye(7), B), atol=2e-3)
+
+
 def test_a_solve_with_nan_ends():
     with pytest.warns(kred.ConvergenceWarning):
         assert np.isnan((-distances(Y, Y)).exp().solve(B * np.nan, alpha=1)).all()
@@ -317,8 +343,11 @@ MISTAKES = [
     (lambda: K.min(1, sum_scheme="kahan_scheme"), ValueError, "for the reductions that sum"),
     (lambda: K @ X, ValueError, r"needs \(7,\)"),
     (lambda: K @ Vj(B), TypeError, "must be an array"),
+    (lambda: K.solve(B), ValueError, r"must be 7 by 7, not \(5, 7\)"),
+    (lambda: (Vi(0, 3) * Vi(1, 3)).sum(1)(X, Y), ValueError, "argument 1 has 7 rows, but argument 0 has 5"),
+    (lambda: (Vi(X) * Pm(0, 3)).sum(1)(X[0, :2]), ValueError, r"argument 0 has shape \(2,\)"),
     (lambda: K.solve(Vi(X) + 1), ValueError, "must be an array or a variable"),
-    (lambda: K.solve(X, var=Vi(0, 3)), ValueError, "var must be a symbolic Vj of width 3"),
+    (lambda: Vi(X).solve(X, var=Vi(0, 3)), ValueError, "var must be a symbolic Vj of width 3"),
     (lambda: K.unary("Exp(x0)+Exp"), ValueError, "must name a function"),
     (lambda: K.unary("Median").sum(1), ValueError, "unknown function 'Median'"),
     (lambda: K.binary(Vi(X), "Add", dimcheck="same"), ValueError, r"dimensions \[1, 3\]"),

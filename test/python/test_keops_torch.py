@@ -55,6 +55,13 @@ def test_parameters_and_numpy_scalars_are_operands():
     close(with_gradients(function, x, y, b, g), with_gradients(dense, x, y, b, g))
 
 
+def test_a_list_may_hold_scalars_of_any_library():
+    x = tensors()[0]
+    close((Vi(x) * [np.float32(2), np.int64(2), torch.tensor(2.0)]).sum(1), 2 * x)
+    with pytest.raises(TypeError, match="would lose the gradients"):
+        Pm([torch.tensor(2.0, requires_grad=True)])
+
+
 def test_gradients_of_distances_and_minima():
     x, y, _, _ = tensors(grad=True)
     difference = (x[:, None] - x).detach()
@@ -94,6 +101,14 @@ def test_an_out_that_is_used_again_under_autograd():
             )
             close(got, with_gradients(dense, x, y, b, scale * g))
             close(out, got[0])
+
+
+def test_an_out_in_the_layout_of_keops_leaves_the_gradient():
+    x, y, _, _ = tensors(grad=True)
+    out = torch.empty(5, 2, dtype=torch.float64)
+    least, index = distances(x, y).min_argmin(1, out=out)
+    close(out, torch.cat([least, index], 1))
+    close(torch.autograd.grad(least.sum(), x)[0], 2 * (x - y[index[:, 0]]))
 
 
 def test_gradients_of_a_solve():

@@ -74,6 +74,14 @@ def weaken(arguments: Sequence[Any], labels: Sequence[str]) -> tuple[list[Any], 
     return values, dtype == np.float16
 
 
+def halved(result: Any) -> Any:
+    """A result of NumPy's in float16, unless it holds indices."""
+    if result.dtype.kind != "f":
+        return result
+    with np.errstate(over="ignore"):
+        return result.astype(np.float16)
+
+
 def ranges(given: Any) -> Any:
     if isinstance(given, (tuple, list)):
         return tuple(given) or None
@@ -87,6 +95,10 @@ def transpose(given: Any) -> Any:
     return transpose_blocks(given)
 
 
+def as_dtype_of(model: Any, array: Any) -> Any:
+    return array.to(model.dtype) if _portable.is_tensor(array) else array.astype(model.dtype)
+
+
 def deliver(result: Any, out: Any) -> Any:
     """Write `result` to `out`, and return what KeOps would."""
     if isinstance(result, tuple):
@@ -98,7 +110,7 @@ def deliver(result: Any, out: Any) -> Any:
     stored = result
     # KeOps's buffer for indices holds floats.
     if type(out) is type(result) and "int" in str(result.dtype) and "float" in str(out.dtype):
-        stored = result.to(out.dtype) if _portable.is_tensor(out) else result.astype(out.dtype)
+        stored = as_dtype_of(out, result)
     is_complex = _portable.is_complex(result)
     framework.check_target(*((out.real, stored.real) if is_complex else (out, stored)), "out")
     if out.shape != result.shape:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
+import numpy as np
+
 from .. import _checks, _graph, _shapes
 from .._lazy import LazyTensor, Pm
 from .._lazy._term import make
@@ -47,15 +49,27 @@ def _method(function: Callable[..., LazyTensor], **keywords: str) -> Callable[..
     return method
 
 
+def _reversible(function: Any, reflection: Any) -> Callable[..., Any]:
+    forward, backward = _operator(function), _operator(reflection)
+
+    def method(self: F, other: Any, rversion: bool = False) -> F:
+        return backward(self, other) if rversion else forward(self, other)
+
+    return method
+
+
 def _is_zero(value: Any) -> bool:
     kind = type(value)
     return (kind is float or kind is int or kind is Zero or kind is complex) and value == 0
 
 
 class Formulas(State):
-    addop, subop = _operator(LazyTensor.__add__), _operator(LazyTensor.__sub__)
-    mulop, divop = _operator(LazyTensor.__mul__), _operator(LazyTensor.__truediv__)
-    _radd, _rmul = _operator(LazyTensor.__radd__), _operator(LazyTensor.__rmul__)
+    addop = _reversible(LazyTensor.__add__, LazyTensor.__radd__)
+    subop = _reversible(LazyTensor.__sub__, LazyTensor.__rsub__)
+    mulop = _reversible(LazyTensor.__mul__, LazyTensor.__rmul__)
+    divop = _reversible(LazyTensor.__truediv__, LazyTensor.__rtruediv__)
+    _mul, _rmul = _operator(LazyTensor.__mul__), _operator(LazyTensor.__rmul__)
+    _radd = _operator(LazyTensor.__radd__)
     _rdiv, _pow = _operator(LazyTensor.__rtruediv__), _operator(LazyTensor.__pow__)
 
     __sub__, __rsub__ = _operator(LazyTensor.__sub__), _operator(LazyTensor.__rsub__)
@@ -66,23 +80,23 @@ class Formulas(State):
     __eq__ = _operator(LazyTensor.__eq__)  # type: ignore[assignment]
     __ne__ = _operator(LazyTensor.__ne__)  # type: ignore[assignment]
     __rpow__ = _operator(LazyTensor.__rpow__)
-    __neg__ = _unary(LazyTensor.__neg__)
+    __neg__, __pos__ = _unary(LazyTensor.__neg__), _unary(LazyTensor.__pos__)
 
     def __radd__(self, other: Any) -> Self:
         # Python's sum() starts from this 0, which would make a linear formula affine.
         return self._like(self._lazy) if isinstance(other, int) and other == 0 else self._radd(other)
 
     def __mul__(self, other: Any) -> Any:
-        return self._zero() if _is_zero(other) else self.mulop(other)
+        return self._zero(other) if _is_zero(other) else self._mul(other)
 
     def __rmul__(self, other: Any) -> Any:
-        return self._zero() if _is_zero(other) else self._rmul(other)
+        return self._zero(other) if _is_zero(other) else self._rmul(other)
 
     def __rtruediv__(self, other: Any) -> Any:
-        return self._zero() if _is_zero(other) else self._rdiv(other)
+        return self._zero(other) if _is_zero(other) else self._rdiv(other)
 
     def __pow__(self, other: Any) -> Any:
-        if isinstance(other, float) and not self.is_complex:
+        if isinstance(other, (float, np.floating)) and not self.is_complex:
             if other == 0.5:
                 return self.sqrt()
             if other == -0.5:
@@ -92,9 +106,12 @@ class Formulas(State):
     def power(self, other: Any) -> Any:
         return self**other
 
-    def _zero(self) -> Zero:
-        lazy = self._lazy
-        return Zero(self._like(lazy._join("Where({}, 0, 0)", lazy._width, lazy, is_complex=self.is_complex)))
+    def _zero(self, factor: Any) -> Zero:
+        """The product with a `factor` of 0, which may have a shape and ranges of its own."""
+        tensor = self._mul(factor._tensor) if type(factor) is Zero else self
+        lazy = tensor._lazy
+        zeros = lazy._join("Where({}, 0, 0)", lazy._width, lazy, is_complex=lazy._is_complex)
+        return Zero(tensor._like(zeros))
 
     abs = __abs__ = _unary(LazyTensor.abs)
     exp, log, xlogx = _unary(LazyTensor.exp), _unary(LazyTensor.log), _unary(LazyTensor.xlogx)

@@ -14,7 +14,10 @@ BUILD_OPTIONS = (
     "use_double_acc",
     "sum_scheme",
     "enable_chunks",
+    "rec_multVar_highdim",
     "use_fast_math",
+    "dtype",
+    "cuda_type",
     "optional_flags",
 )
 _CALL_OPTIONS = ("backend", "device_id", "ranges", "out")
@@ -61,6 +64,8 @@ def _separate(options: dict[str, Any], name: str, unknown: int | None) -> tuple[
         if option not in known and option not in BUILD_OPTIONS:
             listed = ", ".join(known + BUILD_OPTIONS[:-1])
             raise TypeError(f"unexpected keyword argument '{option}'; the options are {listed}")
+    if options.get("dtype") is not None or options.get("cuda_type") is not None:
+        _options.warn_of_ignored(options.get("dtype"), options.get("cuda_type"))
     accumulate = _options.accumulation(
         name,
         options.get("dtype_acc", "auto"),
@@ -82,8 +87,8 @@ def solve_for(
     max_iterations: int | None = None,
     preconditioner: Any = None,
 ) -> Any:
-    values = _arguments.weaken(values, reduction.signature.labels)[0]
-    return _solve.run(
+    values, is_half = _arguments.weaken(values, reduction.signature.labels)
+    solution = _solve.run(
         reduction.kernel,
         values,
         unknown,
@@ -96,6 +101,7 @@ def solve_for(
         preconditioner=preconditioner,
         small=_SMALL_RIGHT_HAND_SIDE,
     )
+    return _arguments.halved(solution) if is_half else solution
 
 
 class Reduced:
@@ -140,28 +146,39 @@ class Reduced:
 
     def _bind(self, args: Sequence[Any]) -> list[Any]:
         values, parameters, batch_rank = list(self._values), [], None
+        clouds: dict[str, tuple[str, int]] = {}
         for place, (role, width) in enumerate(_graph.operands(self._job[0])):
-            value = values[place]
+            value, label = values[place], "an array of the tensor"
             if isinstance(value, _graph.Symbol):
-                values[place] = _argument(args[value.position], value.position, role, width)
+                label = f"argument {value.position}"
+                values[place] = _argument(args[value.position], label, role, width)
                 if role == "Pm":
-                    parameters.append((place, width, f"argument {value.position}"))
+                    parameters.append((place, width, label))
             if role != "Pm":
-                batch_rank = max(batch_rank or 0, values[place].ndim - 2)
+                batch_rank, rows = max(batch_rank or 0, values[place].ndim - 2), values[place].shape[-2]
+                first, length = clouds.setdefault(role, (label, rows))
+                if rows != length:
+                    raise ValueError(
+                        f"{label} has {rows} rows, but {first} has {length}; both are indexed by {role[1]}"
+                    )
         for place, width, label in parameters:
             values[place] = _arguments.parameter(values[place], width, batch_rank, label)
         return values
 
 
-def _argument(value: Any, position: int, role: str, width: int) -> Any:
+def _argument(value: Any, label: str, role: str, width: int) -> Any:
     """The kernel would check this too, but knows the arguments by other names."""
     if hasattr(value, "dtype") and _portable.is_complex(value):
         value = _portable.as_pairs(value)
-    if role != "Pm" and (getattr(value, "ndim", 0) < 2 or value.shape[-1] != width):
-        _refuse(value, position, width)
+    rank = getattr(value, "ndim", 0)
+    if role != "Pm" and (rank < 2 or value.shape[-1] != width):
+        _refuse(value, label, f"(..., points, {width})")
+    # A parameter of a higher rank may be a matrix.
+    if role == "Pm" and rank == 1 and value.shape[0] != width:
+        _refuse(value, label, f"(..., {width})")
     return value
 
 
-def _refuse(value: Any, position: int, width: int) -> NoReturn:
+def _refuse(value: Any, label: str, shape: str) -> NoReturn:
     given = f"has shape {tuple(value.shape)}" if hasattr(value, "shape") else "is no array"
-    raise ValueError(f"argument {position} {given}, but must have shape (..., points, {width})")
+    raise ValueError(f"{label} {given}, but must have shape {shape}")

@@ -1,5 +1,6 @@
 """A reduction under KeOps's name for it, and with its conventions, made of kred's kernels."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,6 +27,7 @@ class Reduction:
         accumulate: str,
     ) -> None:
         aliases = [alias.replace(" ", "") if isinstance(alias, str) else alias for alias in aliases]
+        self._source = formula, tuple(aliases), name, axis, k, weight, accumulate
         self._shifted_sum = None
         if _checks.text(name, "reduction_op") in _RAW:
             if weight is None and name != "Max_SumShiftExp":
@@ -71,8 +73,30 @@ class Reduction:
             sums = self._shifted_sum(*arguments, shift, device=device, ranges=ranges)
             result = _portable.concatenate([shift, sums])
         if is_half:
-            result = (_halved(result[0]), result[1]) if type(result) is tuple else _halved(result)
-        return result if out is None else _arguments.deliver(result, out)
+            halved = _arguments.halved
+            result = (halved(result[0]), result[1]) if type(result) is tuple else halved(result)
+        if out is None:
+            return result
+        if hasattr(out, "shape") and (type(result) is tuple or out.shape != result.shape):
+            buffer = self._buffer(result, arguments, backend, device_id, ranges)
+            if buffer.shape == out.shape:
+                _arguments.deliver(buffer.detach() if _portable.is_tensor(buffer) else buffer, out)
+                return result
+        return _arguments.deliver(result, out)
+
+    def _buffer(self, result: Any, *call: Any) -> Any:
+        """What KeOps writes to `out`: one row of floats for each point, from which it derives the result."""
+        formula, aliases, name, axis, k, weight, accumulate = self._source
+        if name in ("SumSoftMaxWeight", "SoftMax"):
+            name, weight = "LogSumExp", f"Concat(1, {weight})"
+        if name == "LogSumExp":
+            return reduction_of(formula, aliases, _RAW[0], axis, None, weight, accumulate).run(*call)
+        first, *indices = result if type(result) is tuple else (result,)
+        leading = first.ndim - self.signature.results[0].rank + 1
+        rows, width = first.shape[:leading], math.prod(first.shape[leading:])
+        parts = [first, *[_arguments.as_dtype_of(first, part) for part in indices]]
+        slots = [part.reshape(*rows, k or 1, width // (k or 1)) for part in parts]
+        return _portable.concatenate(slots).reshape(*rows, len(parts) * width)
 
 
 reduction_of = _frameworks.cached(Reduction)
@@ -103,10 +127,3 @@ def declarations(slots: Sequence[Slot]) -> list[str]:
 def _filled(indices: Any) -> Any:
     """KeOps gives 0 for a slot that no term filled, where kred gives -1."""
     return indices.clamp(min=0) if _portable.is_tensor(indices) else np.maximum(indices, 0, out=indices)
-
-
-def _halved(result: Any) -> Any:
-    if result.dtype.kind != "f":
-        return result
-    with np.errstate(over="ignore"):
-        return result.astype(np.float16)

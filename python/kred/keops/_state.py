@@ -30,7 +30,22 @@ def _leaf(x: Any, axis: int | None, name: str) -> LazyTensor:
         if rank == 2 and axis == 2 and x.shape[0] == 1:
             # KeOps does not count this as a batch.
             x = x[0]
-    return make(LazyTensor, *read(x.item() if isinstance(x, np.generic) else x, axis, name))
+    return make(LazyTensor, *read(_plain(x), axis, name))
+
+
+def _plain(value: Any) -> Any:
+    """A number, or a list of them, in Python's types: these suit either binding and decide no dtype."""
+    if type(value) is list:
+        return [_entry(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _entry(item: Any) -> Any:
+    if getattr(item, "requires_grad", False):
+        raise TypeError("a list would lose the gradients of its tensors; join them with torch.stack")
+    if getattr(item, "ndim", None) == 0:
+        item = item.item()
+    return int(item) if type(item) is bool else item
 
 
 def _symbol(triple: tuple[Any, ...], axis: int | None) -> LazyTensor:
@@ -48,9 +63,7 @@ def operand(value: Any) -> Any:
     """An argument of a method as kred's takes it."""
     if isinstance(value, State):
         return value._lazy
-    if isinstance(value, np.generic):
-        return value.item()
-    return _symbol(value, None) if type(value) is tuple else value
+    return _symbol(value, None) if type(value) is tuple else _plain(value)
 
 
 def _are_equal(left: Any, right: Any) -> bool:

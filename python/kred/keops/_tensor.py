@@ -157,6 +157,8 @@ class GenericLazyTensor(Extension):
             extent = (*lazy._extent[:-1], v.shape[0 if v.ndim == 1 else -2])
             lazy = make(LazyTensor, lazy._node, extent, lazy._width, lazy._is_complex)
         columns, is_vector, is_complex = lazy._columns(v, J_AXIS, name)
+        if columns.shape[-1] == 0 and not self.symbolic_variables:
+            return lazy @ columns
         if is_vector and getattr(kwargs.get("out"), "ndim", 0) == 1:
             kwargs["out"] = kwargs["out"][:, None]
         structure, values = _graph.flatten((lazy._times(columns, J_AXIS, name, is_complex),))
@@ -190,6 +192,11 @@ class GenericLazyTensor(Extension):
                 raise ValueError(f"{name} must be indexed by i or by j, and have a row for each point")
             value = value[..., None, :]
         axis = I_AXIS if role == "Vj" else J_AXIS
+        rows = b._extent[-1 if role == "Vj" else -2]
+        if not isinstance(value, _graph.Symbol) and not {*self._lazy._extent[-2:]} <= {1, rows}:
+            raise ValueError(
+                f"{name} has {rows} rows, so the matrix must be {rows} by {rows}, not {self.shape}"
+            )
 
         unknown: Any = (ROLES[axis], width), (), _graph.Symbol(0)
         positions = [position for position, _, _ in self.symbolic_variables]

@@ -32,6 +32,12 @@ class Zero(int):
             raise AttributeError(name)
         return getattr(self._tensor, name)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "_tensor":
+            super().__setattr__(name, value)
+        else:
+            setattr(self._tensor, name, value)
+
     def __matmul__(self, v: Any) -> Any:
         return self._tensor @ v
 
