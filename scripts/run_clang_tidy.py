@@ -1,4 +1,7 @@
-"""Run clang-tidy on every core, skipping each file whose inputs are the same as at its last clean run."""
+"""Run clang-tidy on every core, skipping each file whose inputs are the same as at its last clean run.
+
+Nearly all of a run goes into walking MLIR's headers, so the sources of one folder are read as one unit.
+"""
 
 import argparse
 import hashlib
@@ -14,6 +17,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 CLEAN_RUNS = ROOT / ".cache" / "clang-tidy"
 CLANG_TIDY = ["clang-tidy-22", "--quiet", "--warnings-as-errors=*"]
+# These look only at a unit's main file.
+MAIN_FILE_CHECKS = "--checks=-*,misc-unused-alias-decls,misc-unused-using-decls"
 
 
 def output_of(*command: str | Path) -> str:
@@ -61,20 +66,36 @@ def main() -> int:
         marker = markers.get(source.resolve())
         return marker is not None and marker.exists()
 
-    def check(source: Path) -> bool:
-        run = subprocess.run([*CLANG_TIDY, "-p", options.build, source], capture_output=True, text=True)
-        if run.returncode != 0:
-            print(f"clang-tidy: {source} FAILED\n{run.stdout}{run.stderr}", flush=True)
-            return False
-        print(f"clang-tidy: {source} ok", flush=True)
-        if marker := markers.get(source.resolve()):
-            marker.touch()
-        return True
+    def tidy(source: Path, *flags: str) -> subprocess.CompletedProcess[str]:
+        command = [*CLANG_TIDY, "-p", str(options.build), *flags, str(source)]
+        return subprocess.run(command, capture_output=True, text=True)
 
-    # The largest go first, so that no core is left alone with one at the end.
-    pending = sorted((s for s in options.sources if not is_unchanged(s)), key=lambda s: -s.stat().st_size)
+    def pass_together(sources: list[Path]) -> bool:
+        main, *others = sources
+        included = [f"--extra-arg={word}" for other in others for word in ("-include", other.resolve())]
+        run = tidy(main, "--header-filter=.*", "--checks=-bugprone-suspicious-include", *included)
+        return run.returncode == 0 and all(tidy(other, MAIN_FILE_CHECKS).returncode == 0 for other in others)
+
+    def count_failures(sources: list[Path]) -> int:
+        if len(sources) > 1 and not pass_together(sources):
+            # Either one is at fault, or two have private names that clash.
+            return sum(count_failures([source]) for source in sources)
+        if len(sources) == 1 and (run := tidy(sources[0])).returncode != 0:
+            print(f"clang-tidy: {sources[0]} FAILED\n{run.stdout}{run.stderr}", flush=True)
+            return 1
+        print(f"clang-tidy: {' '.join(map(str, sources))} ok", flush=True)
+        for source in sources:
+            if marker := markers.get(source.resolve()):
+                marker.touch()
+        return 0
+
+    pending = sorted(source for source in options.sources if not is_unchanged(source))
+    units: dict[tuple[Path, str], list[Path]] = {}
+    for source in pending:
+        units.setdefault((source.parent, source.suffix), []).append(source)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failures = list(pool.map(check, pending)).count(False)
+        # The largest go first, so that no core is left alone with one at the end.
+        failures = sum(pool.map(count_failures, sorted(units.values(), key=len, reverse=True)))
     unchanged = len(options.sources) - len(pending)
     print(
         f"clang-tidy: {len(pending)} checked, {unchanged} unchanged since a clean run, {failures} with errors"
