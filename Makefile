@@ -64,7 +64,9 @@ test-python: build build-double $(STAMPS)/test
 	$(BIN)/python -m pytest $(ON_ALL_CORES) test/python
 
 # The longest part starts first, so that under `make -j2` the rest runs beside it.
-test-full: build build-sanitize
+# Packages come before any build, since they may upgrade the system's headers.
+test-full: | system-sanitize
+	$(MAKE) build build-sanitize
 	$(MAKE) test-slow test test-sanitize test-fuzz test-oldest test-packaging
 
 test-slow: build build-double $(STAMPS)/test

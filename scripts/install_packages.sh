@@ -69,6 +69,10 @@ fi
 echo "Installing ${missing[*]}"
 # One unreachable source makes the update fail, though the others may hold all that is needed.
 "${apt[@]}" update || echo "warning: apt-get update failed; using the lists at hand" >&2
+header_versions() { dpkg-query --show libc6-dev linux-libc-dev 'libstdc++-*-dev' 2>/dev/null || true; }
+before=$(header_versions)
 "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null || give_up "apt-get failed."
+# Upgraded headers keep their old dates, so ninja would go on with a precompiled header that clang refuses.
+[[ $(header_versions) == "$before" ]] || rm -f "$(dirname "$0")"/../build*/lib/CMakeFiles/*.dir/*.pch
 find_missing
 ((${#missing[@]} == 0)) || give_up "packages are still missing after apt-get ran."
