@@ -165,6 +165,14 @@ def test_device_arrays_never_fall_back(cp):
             gaussian()(*arrays, 2, device=device)
 
 
+def test_complex_lazy_tensors(cp):
+    x, y, _ = clouds()
+    u, v = x * (1 + 2j), y * (3 - 1j)
+    result = (kred.Vi(cp.asarray(u)) * kred.Vj(cp.asarray(v))).sum(1)
+    assert type(result) is cp.ndarray
+    np.testing.assert_allclose(result.get(), u * v.sum(0), rtol=1e-5)
+
+
 def test_refusals(cp):
     host = clouds()
     x, y, b = map(cp.asarray, host)
@@ -174,8 +182,6 @@ def test_refusals(cp):
         gaussian()(host[0], y, b, 2)
     with pytest.raises(TypeError, match="argument 'b' is complex"):
         gaussian()(x, y, b.astype(complex), 2)
-    with pytest.raises(TypeError, match="the argument of Vj is complex"):
-        kred.Vj(b.astype(complex))
     with pytest.raises(ValueError, match="'b'"):
         gaussian()(x, y, b[:3], 2)
 

@@ -69,7 +69,7 @@ def test_the_backward_pass_of_an_extremum_visits_only_the_winners(reduction, k):
     # A small problem's winners stand in for a forward pass over 9e12 pairs, which no sweep would finish.
     run_child(f"""
         aliases = ["x=Vi(3)", "y=Vj(3)"]
-        program = _native.Program.from_formula("SqDist(x, y)", aliases, "{reduction}", 1, {k}, None)
+        program = kred.compile("SqDist(x, y)", aliases, "{reduction}", k={k} or None)._routine.program
         forward = program.derive("forward", [], [])
         backward = forward.derive("backward", [0, 1], [0])
         x, y, _ = clouds(1000, 1000)

@@ -31,8 +31,9 @@ def nearest():
 
 
 def test_the_public_names_are_few():
-    # The adapter is a submodule, which is there once it has been used.
-    assert {name for name in vars(kred) if not name.startswith("_")} - {"torch"} == set(kred.__all__)
+    # These submodules are there once they have been used.
+    on_demand = {"keops", "torch"}
+    assert {name for name in vars(kred) if not name.startswith("_")} - on_demand == set(kred.__all__)
     methods = [name for name in dir(kred.Kernel) if not name.startswith("_")]
     assert methods == ["explain", "formula", "ir", "jvp", "ptx", "source", "vjp"]
 

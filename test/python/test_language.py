@@ -167,7 +167,7 @@ def test_a_bad_alias_is_refused(aliases, words):
         ({"aliases": ["x=Vi(3)", 3]}, TypeError, r"aliases\[1\] must be a string, not int"),
         ({"aliases": ["x=Vi(3)\0"]}, ValueError, r"aliases\[0\] has a NUL"),
         ({"reduction": sum}, TypeError, "reduction must be a string"),
-        ({"reduction": "Mean"}, ValueError, "Mean"),
+        ({"reduction": "Median"}, ValueError, "Median"),
         ({"axis": 2}, ValueError, "axis must be 0 or 1, not 2"),
         ({"axis": 10**5000}, ValueError, "axis must be 0 or 1, not an integer of"),
         ({"axis": 1.0}, TypeError, "axis must be an integer, not float"),
