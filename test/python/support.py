@@ -93,6 +93,13 @@ def assert_same(got, want):
     np.testing.assert_array_equal(got, want, strict=True)
 
 
+def assert_alike(got, want, **tolerances):
+    """Equal dtypes and shapes, and close values. `assert_allclose` has `strict` only from NumPy 2."""
+    got, want = np.asarray(got), np.asarray(want)
+    assert (got.dtype, got.shape) == (want.dtype, want.shape)
+    np.testing.assert_allclose(got, want, **tolerances)
+
+
 def compilations():
     """How many variants this process has compiled or loaded."""
     return sum(_native.statistics())

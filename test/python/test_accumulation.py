@@ -65,7 +65,7 @@ def test_gradients_and_pickles_inherit_it(accumulate, setting):
 def test_long_sums_of_equal_terms():
     f = np.full((2**25, 1), 0.3, np.float32)
     got = summing("kahan")(np.ones((1, 1), np.float32), f)
-    assert_same(got, 2**25 * f[:1])
+    assert_same(got, np.float32(2**25) * f[:1])
 
 
 @pytest.mark.parametrize("accumulate", ["kahan", "float64"])

@@ -10,7 +10,7 @@ from scipy.sparse.linalg import aslinearoperator, eigsh
 import kred
 from kred.keops._numpy import ComplexLazyTensor, LazyTensor, Pm, Vi, Vj
 from sparse_support import as_keops, mask_of
-from support import assert_close, assert_same, clouds, compilations, dense_sqdist
+from support import assert_alike, assert_close, assert_same, clouds, compilations, dense_sqdist
 
 X, Y, B = clouds()
 D = dense_sqdist(X, Y)
@@ -186,7 +186,7 @@ def test_reductions_and_their_twins():
     }
     for name, (options, want) in cases.items():
         for got in getattr(K, name)(axis=2, **options), getattr(K, f"{name}_reduction")(dim=-2, **options):
-            np.testing.assert_allclose(got, np.stack([want, want], -3), strict=True)
+            assert_alike(got, np.stack([want, want], -3))
     raw = K.reduction("Max_SumShiftExp", axis=2)
     assert_close(raw[1], np.c_[largest, np.exp(D - largest).sum(1)])
 
@@ -278,7 +278,7 @@ def test_every_form_of_solve():
         .__truediv__(2)
         .solve(Vi(2, 1), unknown)(Y, Y, B, **options),
     ):
-        np.testing.assert_allclose(got, want, atol=1e-8, strict=True)
+        assert_alike(got, want, atol=1e-8)
     np.testing.assert_allclose((-distances(Y[:1], Y[:1])).exp().solve(B[:1], alpha=1), B[:1] / 2)
 
 

@@ -5,13 +5,12 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from numpy.testing import assert_allclose
 from scipy.sparse.linalg import aslinearoperator
 
 import kred
 from cuda_support import import_cupy
 from kred import LazyTensor, Pm, Vi, Vj
-from support import ON_HARDWARE
+from support import ON_HARDWARE, assert_alike
 from torch_twins import close
 
 
@@ -24,7 +23,7 @@ Z, W, R = points(4, 2), points(5, 2, seed=1), np.linspace(0.5, 2, 10).reshape(5,
 
 
 def assert_like(got, want):
-    assert_allclose(got, want, rtol=1e-11, atol=1e-13, strict=True)
+    assert_alike(got, want, rtol=1e-11, atol=1e-13)
 
 
 def check(expressions):

@@ -8,7 +8,7 @@ from scipy.sparse.linalg import aslinearoperator, cg, eigsh
 from cuda_support import import_cupy
 from kred import LazyTensor, Pm, Vi, Vj
 from sparse_support import mask_of
-from support import ON_HARDWARE, assert_close, assert_same, clouds, dense_sqdist
+from support import ON_HARDWARE, assert_alike, assert_close, assert_same, clouds, dense_sqdist
 from torch_twins import close, dense_distances, lazy_distances, tensors
 
 
@@ -71,7 +71,7 @@ def test_solving():
     system, b = matrix + 0.5 * np.eye(30), np.random.default_rng(0).random((2, 30, 2))
     for right in b[0, :, 0], b[0], b, b[0, :, 0] + 1j * b[1, :, 0], b[0, :, :0]:
         got = lazy.solve(right, alpha=0.5)
-        np.testing.assert_allclose(got, np.linalg.solve(system, right), atol=1e-8, strict=True)
+        assert_alike(got, np.linalg.solve(system, right), atol=1e-8)
     exact = lazy.solve(b[0], alpha=0.5, preconditioner=np.linalg.inv(system), max_iterations=1)
     np.testing.assert_allclose(exact, np.linalg.solve(system, b[0]), atol=1e-8)
 
@@ -85,7 +85,7 @@ def test_alpha_and_the_preconditioner_have_the_shape_of_b(wrap, shape, unit):
     lazy = (-Vi(x).sqdist(Vj(x))).exp()
     for given in alpha, alpha.tolist():
         a = lazy.solve(b, alpha=given, preconditioner=lambda residual: residual / (1 + alpha))
-        np.testing.assert_allclose(alpha * a + lazy @ a, b, atol=1e-8, strict=True)
+        assert_alike(alpha * a + lazy @ a, b, atol=1e-8)
 
 
 def test_solving_views_and_ranges():
