@@ -3,11 +3,14 @@
 PYTHON ?= python3
 FUZZ_SECONDS ?= 600
 BENCH_FLAGS ?=
+# A folder for JUnit reports, if any are wanted.
+REPORTS ?=
 export PYTHON
 
 BIN := .venv/bin
 STAMPS := .venv/stamps
 OLDEST := .cache/oldest-venv
+OLDEST_FRAMEWORKS := .cache/oldest-frameworks-venv
 
 # Under `make -j`, targets run side by side, but installs take turns and so do C++ builds: ninja already
 # uses every core.
@@ -17,6 +20,7 @@ CONFIGURE := cmake -G Ninja -S . -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
 
 # Each worker holds torch, and some tests a few gigabytes.
 ON_ALL_CORES := -n auto --maxprocesses 4 --dist worksteal
+report = $(if $(REPORTS),--junitxml="$(REPORTS)/$(1).xml")
 
 CXX_FILES = $(shell find include lib tools python/native test -name '*.cpp' -o -name '*.c' -o -name '*.h')
 CMAKE_DOCS := dialect.md passes.md
@@ -25,7 +29,8 @@ SYSTEM_GROUPS := system-build system-lint system-sanitize system-bench
 
 .PHONY: build demo bench gpu-bundle docs format clean lint $(LINT_CHECKS) $(SYSTEM_GROUPS) \
 	build-docs build-sanitize \
-	build-double test test-lit test-python test-full test-slow test-sanitize test-fuzz test-packaging test-oldest
+	build-double test test-lit test-python test-full test-slow test-sanitize test-fuzz test-packaging test-oldest \
+	test-frameworks test-oldest-frameworks
 .DELETE_ON_ERROR:
 
 build: build/build.ninja
@@ -55,22 +60,37 @@ clean:
 
 # Tests
 
-test: test-lit test-python
+test: test-lit test-python test-frameworks
 
 test-lit: build $(STAMPS)/test
 	$(BIN)/lit -sv build/test
 
 test-python: build build-double $(STAMPS)/test
-	$(BIN)/python -m pytest $(ON_ALL_CORES) test/python
+	$(BIN)/python -m pytest $(ON_ALL_CORES) test/python $(call report,python)
+
+# With the venv $(1). Keras has one back end in a process. Each run goes ahead even if one before it has failed.
+define test_frameworks
+	status=0; \
+	KERAS_BACKEND=tensorflow $(1)/bin/python -m pytest $(ON_ALL_CORES) test/frameworks $(call report,frameworks) || status=1; \
+	for own in jax torch; do \
+		KERAS_BACKEND=$$own $(1)/bin/python -m pytest $(ON_ALL_CORES) test/frameworks -m "keras and not full" \
+			$(call report,keras-$$own) || status=1; \
+	done; \
+	exit $$status
+endef
+
+test-frameworks: build build-double $(STAMPS)/frameworks
+	$(call test_frameworks,.venv)
 
 # The longest part starts first, so that under `make -j2` the rest runs beside it.
 # Packages come before any build, since they may upgrade the system's headers.
 test-full: | system-sanitize
 	$(MAKE) build build-sanitize
-	$(MAKE) test-slow test test-sanitize test-fuzz test-oldest test-packaging
+	$(MAKE) test-slow test test-sanitize test-fuzz test-oldest test-oldest-frameworks test-packaging
 
-test-slow: build build-double $(STAMPS)/test
+test-slow: build build-double $(STAMPS)/frameworks
 	$(BIN)/python -m pytest $(ON_ALL_CORES) test/python -m full
+	$(BIN)/python -m pytest $(ON_ALL_CORES) test/frameworks -m full
 
 test-sanitize: build-sanitize $(STAMPS)/test
 	$(BIN)/lit -sv build-sanitize/test
@@ -87,6 +107,9 @@ test-packaging: build build-double $(STAMPS)/packaging
 
 test-oldest: build build-double $(OLDEST)/stamp
 	$(OLDEST)/bin/python -m pytest $(ON_ALL_CORES) test/python -m "not full and not gpu"
+
+test-oldest-frameworks: build build-double $(OLDEST_FRAMEWORKS)/stamp
+	$(call test_frameworks,$(OLDEST_FRAMEWORKS))
 
 # Lint
 
@@ -137,11 +160,17 @@ $(STAMPS)/%: requirements/%.txt $(STAMPS)/venv
 	@touch $@
 
 $(STAMPS)/test: requirements/demo.txt requirements/cuda.txt requirements/keops.txt
-$(STAMPS)/bench: requirements/keops.txt
+$(STAMPS)/frameworks: $(STAMPS)/test
+$(STAMPS)/bench: requirements/keops.txt requirements/frameworks.txt
 
 $(OLDEST)/stamp: $(addprefix requirements/,oldest.txt test.txt demo.txt cuda.txt keops.txt) | system-build
 	$(call create_venv,$(OLDEST))
 	$(OLDEST)/bin/python -m pip install --quiet -r $<
+	@touch $@
+
+$(OLDEST_FRAMEWORKS)/stamp: requirements/oldest-frameworks.txt requirements/demo.txt | system-build
+	$(call create_venv,$(OLDEST_FRAMEWORKS))
+	$(OLDEST_FRAMEWORKS)/bin/python -m pip install --quiet -r $<
 	@touch $@
 
 # Once a folder is configured, ninja reruns CMake whenever it must.

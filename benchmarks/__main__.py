@@ -1,4 +1,4 @@
-"""Time kred beside KeOps, JAX and PyTorch. A full run rewrites the figures in the README and the docs."""
+"""Time kred beside KeOps, JAX, PyTorch and TensorFlow. A full run rewrites the README's and docs' figures."""
 
 import argparse
 import os
@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable
 from importlib.util import find_spec
 
-from . import latency, libraries, scaling, sparse, throughput
+from . import frameworks, latency, libraries, scaling, sparse, throughput
 from .cases import FORMULAS, GRADIENT_FORMULAS, WORKLOADS, Case
-from .contenders import CACHE, CONTENDERS, JAX, KRED, Contender
+from .contenders import CACHE, CONTENDERS, JAX, KRED, TENSORFLOW, Contender
 from .gpu.instructions import count_instructions
 from .gpu.races import KredFailedError, measure_calls
 from .machine import describe_machine
@@ -18,14 +18,15 @@ from .report import ROOT, Findings, update_page, verdict_table
 RACES = ("workloads", "formulas", "gradient-formulas")
 CPU_SECTIONS = (*RACES, "threads", "alternating", "sizes", "first-call", "first-gradient", "warm-call")
 KEOPS_SECTIONS = ("ranges", "libraries", "first-job")
-SECTIONS = (*CPU_SECTIONS, *KEOPS_SECTIONS, "gpu-instructions", "gpu-times")
+SECTIONS = (*CPU_SECTIONS, "frameworks", *KEOPS_SECTIONS, "gpu-instructions", "gpu-times")
+LIBRARIES = (*CONTENDERS, TENSORFLOW)
 
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     for flag, names in (
         ("--sections", SECTIONS),
-        ("--contenders", [contender.name for contender in CONTENDERS]),
+        ("--contenders", [contender.name for contender in LIBRARIES]),
         ("--cases", [case.name for case in WORKLOADS + FORMULAS + GRADIENT_FORMULAS]),
     ):
         parser.add_argument(flag, nargs="+", choices=names, metavar="NAME", help=f"any of {', '.join(names)}")
@@ -34,14 +35,15 @@ def _parse_arguments() -> argparse.Namespace:
 
     options.is_full = not any(vars(options).values())
     options.sections = options.sections or (RACES if options.cases else SECTIONS)
-    options.contenders = [c for c in CONTENDERS if not options.contenders or c.name in options.contenders]
+    needed = LIBRARIES if "frameworks" in options.sections else CONTENDERS
+    options.contenders = [c for c in needed if not options.contenders or c.name in options.contenders]
     if missing := sorted({c.package for c in options.contenders if not find_spec(c.package)}):
         parser.error(f"cannot import {', '.join(missing)}: `make bench` installs what the benchmark needs")
     return options
 
 
 def _run(options: argparse.Namespace) -> None:
-    contenders: list[Contender] = options.contenders
+    contenders: list[Contender] = [c for c in options.contenders if c in CONTENDERS]
     races: dict[str, list[throughput.Race]] = {}
 
     def race(
@@ -69,6 +71,7 @@ def _run(options: argparse.Namespace) -> None:
         "first-call": lambda: latency.measure_first_calls(contenders, gradients=False),
         "first-gradient": lambda: latency.measure_first_calls(contenders, gradients=True),
         "warm-call": lambda: latency.measure_warm_calls(contenders),
+        "frameworks": lambda: frameworks.measure_frameworks(options.contenders, options.reuse_forms),
         "ranges": sparse.measure_ranges if KRED in contenders else Findings,
         "libraries": lambda: libraries.measure_libraries(contenders),
         "first-job": lambda: libraries.measure_first_job(contenders),

@@ -77,6 +77,10 @@ class Case:
     def cotangent(self) -> Array:
         return np.random.default_rng(1).standard_normal((self.m, self.width)).astype(self.dtype)
 
+    def arguments(self) -> list[Array]:
+        """The inputs, and for gradients the cotangent."""
+        return [*self.inputs(), self.cotangent()] if self.gradients else list(self.inputs())
+
     def resized(self, side: int) -> "Case":
         return replace(self, m=side, n=side)
 

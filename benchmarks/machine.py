@@ -2,10 +2,10 @@
 
 import json
 import platform
-from importlib.metadata import version
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
-from .contenders import CONTENDERS, KRED
+from .contenders import CONTENDERS, KRED, TENSORFLOW
 from .worker import CPUS
 
 
@@ -21,6 +21,8 @@ def describe_machine() -> str:
     info = json.loads(_native.info())
     virtual = "virtual " if "hypervisor" in _cpu_field("flags").split() else ""
     packages = dict.fromkeys(["numpy", *(c.package for c in CONTENDERS if c != KRED)])
+    # TensorFlow is distributed under several names.
+    packages[packages_distributions()[TENSORFLOW.package][0]] = None
     return (
         f"Measured on {_cpu_field('model name')} (`{info['cpu']}`, {len(CPUS)} {virtual}cores), "
         f"with kred's `{info['target']}` target.\n"

@@ -59,16 +59,27 @@ def _race(case: Case, workers: Sequence[Worker], known_forms: dict[str, str]) ->
     )
 
 
+def _all_forms() -> dict[str, dict[str, str]]:
+    return dict(json.loads(FORMS_FILE.read_text())) if FORMS_FILE.exists() else {}
+
+
+def read_forms(case: Case) -> dict[str, str]:
+    """The forms that won the last searches, keyed by the contenders' names."""
+    return _all_forms().get(case.name, {})
+
+
+def write_forms(case: Case, forms: dict[str, str]) -> None:
+    FORMS_FILE.write_text(json.dumps(_all_forms() | {case.name: read_forms(case) | forms}, indent=1))
+
+
 def run_races(cases: Sequence[Case], contenders: Sequence[Contender], reuse_forms: bool) -> list[Race]:
     """Time each case. With `reuse_forms`, a peer takes the form that won its last search."""
-    forms: dict[str, dict[str, str]] = json.loads(FORMS_FILE.read_text()) if FORMS_FILE.exists() else {}
     races = []
     with start_workers(contenders) as workers:
         for case in cases:
-            race = _race(case, workers, forms.get(case.name, {}) if reuse_forms else {})
+            race = _race(case, workers, read_forms(case) if reuse_forms else {})
             races.append(race)
-            forms.setdefault(case.name, {}).update({name: t.form for name, t in race.timings.items()})
-            FORMS_FILE.write_text(json.dumps(forms, indent=1))
+            write_forms(case, {name: t.form for name, t in race.timings.items()})
             progress = ", ".join(f"{name} {number(1e3 * t.seconds)} ms" for name, t in race.timings.items())
             print(f"{case.name}: {progress}", file=sys.stderr, flush=True)
     return races

@@ -33,6 +33,7 @@ class Session:
     """The worker's side: a contender's module, and the run that it is ready to time."""
 
     _run: Run
+    _runs: dict[str, Run]
 
     def __init__(self, contender: Contender) -> None:
         self._contender = contender
@@ -45,6 +46,11 @@ class Session:
         forms = list(self._forms(case))
         form, self._run = fastest_form([form for form in forms if form.label == known_form] or forms)
         return Prepared(form.label, self._fetch(self._run()))
+
+    def prepare_all(self, case: Case) -> list[Prepared]:
+        """Make a run of every form, so that they can take turns in one process."""
+        self._runs = {form.label: form.build() for form in self._forms(case)}
+        return [Prepared(label, self._fetch(run())) for label, run in self._runs.items()]
 
     def prepare(self, builder: str, case: Case) -> Result:
         """Make a run with the module's function of that name, and return its result."""
@@ -69,6 +75,9 @@ class Session:
 
     def seconds(self, calls: int = 1) -> float:
         return seconds_per_call(self._run, calls)
+
+    def seconds_of(self, form: str) -> float:
+        return seconds_per_call(self._runs[form])
 
     def result(self) -> Result:
         return self._run()

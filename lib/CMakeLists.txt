@@ -20,7 +20,8 @@ kred_static_archives(archives
   MLIROptLib LLVMFrontendOpenMP LLVMExecutionEngine LLVMPasses LLVMX86AsmParser LLVMX86CodeGen)
 target_link_libraries(kred_compiler PUBLIC kred_rt ${archives} -l:libz.a -l:libzstd.a ${CMAKE_DL_LIBS})
 
-add_library(kred_capi OBJECT CAPI/CAPI.cpp)
+file(GLOB adapter_sources CONFIGURE_DEPENDS Adapters/*.cpp)
+add_library(kred_capi OBJECT CAPI/CAPI.cpp ${adapter_sources})
 target_compile_definitions(kred_capi PRIVATE KRED_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kred_capi PUBLIC kred_compiler)
 # The linker's build id tells the disk cache which compiler made an entry.

@@ -34,13 +34,16 @@ def _keops_environment(folder: str, flags: str) -> dict[str, str]:
     }
 
 
+_XLA_FLAGS = {"XLA_FLAGS": "--xla_cpu_prefer_vector_width=512"}
+
 KRED = Contender("kred", "kred", "kred", "with_kred")
-JAX = Contender(
-    "jax",
-    "jax.jit",
-    "jax",
-    "with_jax",
-    environment={"JAX_PLATFORMS": "cpu", "XLA_FLAGS": "--xla_cpu_prefer_vector_width=512"},
+JAX = Contender("jax", "jax.jit", "jax", "with_jax", environment={"JAX_PLATFORMS": "cpu", **_XLA_FLAGS})
+TENSORFLOW = Contender(
+    "tensorflow",
+    "tf.function",
+    "tensorflow",
+    "with_tensorflow",
+    environment={"CUDA_VISIBLE_DEVICES": "", "TF_CPP_MIN_LOG_LEVEL": "2", **_XLA_FLAGS},
 )
 TORCH = Contender("torch", "PyTorch", "torch", "with_torch", "eager_forms")
 TORCH_COMPILE = Contender(
@@ -61,4 +64,5 @@ KEOPS_TUNED = Contender(
     _keops_environment("keops-tuned", "-O3 -march=native -ffast-math -mprefer-vector-width=512"),
 )
 
+# Those of the workloads. TensorFlow has forms only for the Gaussian sum.
 CONTENDERS = (KRED, JAX, TORCH_COMPILE, TORCH, KEOPS_TUNED, KEOPS)

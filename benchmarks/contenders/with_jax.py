@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ..cases import FEW_ROWS, Array, Case, Result
+from ..cases import FEW_ROWS, Case, Result
 from ..search import Form, Run
 
 Program = Callable[..., Any]
@@ -174,11 +174,12 @@ def by_gathering(case: Case, block: int, x: Any, y: Any, b: Any, g: Any, e: Any)
     return out, indices, *pull(e)
 
 
-def _arguments(case: Case) -> list[Array]:
-    return [*case.inputs(), case.cotangent()] if case.gradients else list(case.inputs())
+def with_gradients(program: Program, x: Any, y: Any, b: Any, g: Any, e: Any) -> Any:
+    out, pull = jax.vjp(lambda x, y, b: program(x, y, b, g), x, y, b)
+    return out, *pull(e)
 
 
-def _run(program: Program, arguments: list[Any]) -> Run:
+def jitted_run(program: Program, arguments: list[Any]) -> Run:
     compiled = jax.jit(program)
 
     def run() -> Result:
@@ -190,12 +191,12 @@ def _run(program: Program, arguments: list[Any]) -> Run:
 
 def forms(case: Case) -> Iterator[Form]:
     jax.config.update("jax_enable_x64", case.dtype == "float64")
-    arrays = [jnp.asarray(array) for array in _arguments(case)]
+    arrays = [jnp.asarray(array) for array in case.arguments()]
 
     def family(name: str, program: Program, blocks: tuple[int, ...], size: int) -> Iterator[Form]:
         for block in blocks:
             if size % block == 0:
-                yield Form(name, block, partial(_run, partial(program, block), arrays))
+                yield Form(name, block, partial(jitted_run, partial(program, block), arrays))
 
     if case.gradients and case.k:
         yield from family("top_k, gather", partial(by_gathering, case), ROW_BLOCKS, case.m)
@@ -225,8 +226,4 @@ def kernel_run(case: Case) -> Run:
     def dense(x: Any, y: Any, b: Any, g: Any) -> Any:
         return _reduce_block(case, "matmul", x, y.T, b.T, g)
 
-    def with_gradients(x: Any, y: Any, b: Any, g: Any, e: Any) -> Any:
-        out, pull = jax.vjp(partial(dense, g=g), x, y, b)
-        return out, *pull(e)
-
-    return _run(with_gradients if case.gradients else dense, _arguments(case))
+    return jitted_run(partial(with_gradients, dense) if case.gradients else dense, case.arguments())

@@ -1,4 +1,4 @@
-"""kred, with no tuning option. Gradients go through PyTorch."""
+"""kred, with no tuning option. Gradients go through PyTorch, but for those of `on_numpy`."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -19,8 +19,25 @@ def _run(case: Case, function: Callable[..., Any]) -> Run:
     return with_gradients(case, function)
 
 
+def compile_case(case: Case) -> kred.Kernel:
+    return kred.compile(case.formula, case.aliases, reduction=case.reduction, axis=1, k=case.k)
+
+
 def kernel_run(case: Case) -> Run:
-    return _run(case, kred.compile(case.formula, case.aliases, reduction=case.reduction, axis=1, k=case.k))
+    return _run(case, compile_case(case))
+
+
+def on_numpy(case: Case) -> Form:
+    """The kernels that a framework would run for a sum, called with no framework."""
+
+    def build() -> Run:
+        kernel, arrays = compile_case(case), case.arguments()
+        if not case.gradients:
+            return partial(kernel, *arrays)
+        pull = kernel.vjp(["x", "y", "b"])
+        return lambda: (kernel(*arrays[:-1]), *pull(*arrays))
+
+    return Form("NumPy", None, build)
 
 
 def sparse_run(case: Case, blocks: Array) -> Run:

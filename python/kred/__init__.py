@@ -1,6 +1,6 @@
 """kred compiles kernel reductions, out[i] = Reduce_j F(x[i], y[j], p), and runs them in linear memory."""
 
-from . import _native, _progress, ranges
+from . import _frameworks, _native, _progress, adapters, ranges
 from ._conjugate_gradients import ConvergenceWarning
 from ._kernel import Kernel, compile, compile_mlir
 from ._lazy import LazyTensor, Pm, Vi, Vj
@@ -15,6 +15,7 @@ __all__ = [
     "Pm",
     "Vi",
     "Vj",
+    "adapters",
     "compile",
     "compile_mlir",
     "custom_derivative",
@@ -28,3 +29,4 @@ __all__ = [
 __version__ = "0.1.0"
 
 _native.set_progress(_progress.open_bar)
+_frameworks.hide_from_autograph(*map(globals().get, __all__), *map(vars(ranges).get, ranges.__all__))

@@ -1,7 +1,7 @@
 """Turns what users pass into what compiled code reads, or refuses it by name."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,6 +74,10 @@ def check_target(target: Any, result: Array, name: str) -> None:
         raise ValueError(f"{name} is read-only")
     if not np.can_cast(result.dtype, target.dtype, "equiv"):
         raise TypeError(f"{name} has dtype {target.dtype}, but the result has dtype {result.dtype}")
+
+
+def refuse_target(name: str, framework: str) -> NoReturn:
+    raise TypeError(f"{name} cannot be filled in {framework}; use the result that the call returns")
 
 
 def fill(target: Array, result: Array) -> None:

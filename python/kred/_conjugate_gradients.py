@@ -7,10 +7,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 Operator = Callable[[Any], Any]
+# A graph's `while_loop(condition, body, state)`.
+Loop = Callable[[Callable[[Any], Any], Callable[[Any], Any], Any], Any]
 
 MAX_ITERATIONS = 5000
 # Nothing is promised for an indefinite or asymmetric matrix, but a small or mild one often converges.
 _GRACE = 200
+_LIBRARIES = ("kred", "torch", "jax", "tensorflow")
 
 
 class ConvergenceWarning(RuntimeWarning):
@@ -26,51 +29,76 @@ class Stopping(NamedTuple):
 
     tol: float | None
     atol: float
-    max_iterations: int
+    max_iterations: int | None
     small: float = 0.0
 
 
+class _State(NamedTuple):
+    steps: Any
+    a: Any
+    r: Any
+    p: Any
+    rho: Any
+    squares: Any
+    active: Any
+    broken: Any
+    strikes: Any
+    # The first direction, its product and their dot product, which show an unfit matrix.
+    first: tuple[Any, Any, Any]
+
+
 def iterate(
-    xp: Any, apply: Operator, precondition: Operator | None, b: Any, axes: tuple[int, ...], stopping: Stopping
+    xp: Any,
+    apply: Operator,
+    precondition: Operator | None,
+    b: Any,
+    axes: tuple[int, ...],
+    stopping: Stopping,
+    loop: Loop | None = None,
 ) -> Any:
-    """Solves `apply(a) = b`. A system spans `axes`, and has its own step sizes and its own end."""
-    if 0 in b.shape:
+    """Solves `apply(a) = b`. A system spans `axes`, and has its own step sizes and its own end.
+
+    A graph's `loop` cannot warn. A system that misses its tolerance is then NaN, unless the caller has set
+    `max_iterations`.
+    """
+    if 0 in tuple(b.shape):
         return xp.zeros_like(apply(b))
 
     def dot(u: Any, v: Any) -> Any:
-        return (u * v).sum(axis=axes, keepdims=True)
+        return xp.sum(u * v, axis=axes, keepdims=True)
+
+    def pick(condition: Any, yes: Any, no: Any) -> Any:
+        return (yes if condition else no) if loop is None else xp.where(condition, yes, no)
 
     # With the largest entry at 1, no square overflows or vanishes.
     largest = xp.amax(abs(b), axis=axes, keepdims=True)
     scale = xp.where(largest == 0, xp.ones_like(largest), largest)
-    r = b = b / scale
+    b = b / scale
     squares = dot(b, b)
     size = xp.sqrt(squares)
     eps = float(xp.finfo(b.dtype).eps)
     tol = (1e-5 if eps > 1e-10 else 1e-10) if stopping.tol is None else stopping.tol
     unit = xp.maximum(scale, stopping.small * xp.ones_like(scale))
     # Steps past a residual of eps change no bit that matters.
-    goal = xp.maximum(max(tol, eps) * size, xp.ones_like(size) * (stopping.atol * b.shape[-2] ** 0.5) / unit)
+    rows = xp.sum(xp.ones_like(b[..., :1]), axis=-2, keepdims=True)
+    goal = xp.maximum(max(tol, eps) * size, stopping.atol * xp.sqrt(rows) / unit)
+    limit = MAX_ITERATIONS if stopping.max_iterations is None else min(stopping.max_iterations, 2**31 - 1)
 
-    a = p = xp.zeros_like(b)
-    active = size > goal
-    broken = ~xp.isfinite(size)
-    strikes = rho = xp.zeros_like(size)
-    first_p = first_q = first_curvature = rho
-    count = 0
-    while count < stopping.max_iterations and bool(active.any()):
+    def advance(state: _State) -> _State:
+        count, a, r, p, previous, squares, active, broken, strikes, first = state
         z = r if precondition is None else precondition(r)
-        previous, rho = rho, squares if precondition is None else dot(r, z)
-        p = xp.where(active, z + (rho / previous) * p if count else z, 0)
+        rho = squares if precondition is None else dot(r, z)
+        p = xp.where(active, pick(count == 0, z, z + (rho / previous) * p), 0)
         q = apply(p)
         curvature = dot(p, q)
-        if count == 0:
-            first_p, first_q, first_curvature = p, q, curvature
+        first_p, first_q, first_curvature = (
+            pick(count == 0, *pair) for pair in zip((p, q, curvature), first, strict=True)
+        )
         is_odd = (curvature > 0) != (first_curvature > 0)
-        if count == 1:
+        if loop is not None or count == 1:
             bound = eps**0.25 * xp.sqrt(abs(curvature)) * xp.sqrt(abs(first_curvature))
-            is_odd = is_odd | (abs(dot(p, first_q) - dot(first_p, q)) > bound)
-        strikes = strikes + (active & (is_odd | (strikes > 0)))
+            is_odd = pick(count == 1, is_odd | (abs(dot(p, first_q) - dot(first_p, q)) > bound), is_odd)
+        strikes = xp.where(active & (is_odd | (strikes > 0)), strikes + 1, strikes)
         step = rho / curvature
         broken = broken | (active & ~xp.isfinite(curvature))
         active = active & ~broken & xp.isfinite(step)
@@ -78,7 +106,18 @@ def iterate(
         r = xp.where(active, r - step * q, r)
         squares = dot(r, r)
         active = active & (squares > goal * goal) & (strikes < _GRACE)
-        count += 1
+        first = first_p, first_q, first_curvature
+        return _State(count + 1, a, r, p, rho, squares, active, broken, strikes, first)
+
+    none, zeros = xp.zeros_like(size), xp.zeros_like(b)
+    state = _State(
+        0, zeros, b, zeros, none, squares, size > goal, ~xp.isfinite(size), none, (zeros, zeros, none)
+    )
+    if loop is not None:
+        state = loop(lambda state: (state.steps < limit) & xp.any(state.active), advance, state)
+    while loop is None and state.steps < limit and bool(xp.any(state.active)):
+        state = advance(state)
+    count, a, squares, broken, strikes = state.steps, state.a, state.squares, state.broken, state.strikes
 
     # The recurrence drifts from the true residual, and cannot see that an operator is not linear.
     error = b - apply(a)
@@ -86,17 +125,20 @@ def iterate(
     is_close = residual <= xp.maximum(2 * goal, math.sqrt(eps) * size)
     is_solved = (residual <= goal) | ((squares <= goal * goal) & is_close)
     broken = broken | ~xp.isfinite(residual)
-    if bool(broken.any()):
+    if loop is not None:
+        if stopping.max_iterations is None:
+            broken = broken | ~is_solved
+    elif bool(xp.any(broken)):
         _warn("its residual is nan, since an argument or the matrix has values that are not finite")
-    elif not bool(is_solved.all()):
-        worst = int(xp.where(is_solved, 0, residual / size).argmax())
+    elif bool(xp.any(~is_solved)):
+        worst = int(xp.argmax(xp.reshape(xp.where(is_solved, 0, residual / size), (-1,))))
         left, wanted, norm, factor, strike = (
-            float(value.reshape(-1)[worst])
+            float(xp.reshape(value, (-1,))[worst])
             for value in (residual, goal, size, scale + xp.zeros_like(size), strikes)
         )
         if strike:
             cause = "The matrix is not symmetric positive definite in this precision: try a larger alpha"
-        elif count == stopping.max_iterations:
+        elif count == limit:
             cause = "Try a larger alpha, a preconditioner or a larger max_iterations"
         else:
             cause = "The matrix is too ill-conditioned for this precision, or the kernel is not linear"
@@ -112,6 +154,6 @@ def iterate(
 def _warn(detail: str) -> None:
     """Warns in the name of the first caller outside kred and the frameworks."""
     level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("kred", "torch"):
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
         level, frame = level + 1, frame.f_back
     warnings.warn(f"the solve did not converge: {detail}", ConvergenceWarning, stacklevel=level)

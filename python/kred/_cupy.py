@@ -9,6 +9,9 @@ import numpy as np
 from . import _arrays, _devices
 from ._checks import type_name
 from ._routine import Routine
+from ._system import System
+
+namespace = cupy
 
 _DTYPES = {_arrays.FLOAT32: "float32", _arrays.FLOAT64: "float64", _arrays.INT64: "int64"}
 
@@ -41,6 +44,17 @@ def call(routine: Routine, arguments: Sequence[Any], device: str | None = None) 
         # A copy is no remedy, since CuPy's own kernels would fault on such an array.
         raise ValueError("a CuPy array is not aligned to the size of its elements")
     return results
+
+
+def solve(system: System, alpha: Any, arguments: Sequence[Any]) -> Any:
+    signature, b = system.kernel._signature, arguments[system.unknown]
+    if not isinstance(b, cupy.ndarray):
+        label = signature.labels[system.unknown]
+        raise TypeError(f"{label} is a {type_name(b)}, among CuPy arrays; convert it with cupy.asarray")
+    floats = [value for value, index in zip(arguments, signature.is_index, strict=True) if not index]
+    with b.device:
+        operands = system.with_unknown(arguments, cupy.asarray(b, dtype=common_dtype(floats)))
+        return system.solve_plainly(cupy, operand(alpha, "alpha"), operands)
 
 
 def operand(value: Any, name: str) -> Any:

@@ -1,15 +1,30 @@
 """Finds the adapter for a framework's arrays. A framework that nobody has imported has no arrays."""
 
 import functools
+import importlib
+import re
 import sys
 import types
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar
 
+import numpy as np
+
 if TYPE_CHECKING:
     from ._routine import Routine
+    from ._system import System
 
 CACHED_KERNELS = 256
+
+# By framework, the adapter and the classes of the arrays. torch stands apart, for its tracer's sake.
+_SHIPPED = {
+    "cupy": ("kred._cupy", ("ndarray",)),
+    "jax": ("kred.jax", ("Array",)),
+    "tensorflow": (
+        "kred.tensorflow",
+        ("Tensor", "Variable", "SparseTensor", "RaggedTensor", "IndexedSlices"),
+    ),
+}
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -21,8 +36,15 @@ _pinned = types.ModuleType("pinned")
 class Adapter(Protocol):
     """A module that connects one framework."""
 
+    @property
+    def namespace(self) -> Any:
+        """The framework's functions, under NumPy's names."""
+
     def call(self, routine: "Routine", arguments: Sequence[Any], device: str | None = None) -> Sequence[Any]:
         """The routine's results, as the framework's arrays. `device` is from `_devices.parse`."""
+
+    def solve(self, system: "System", alpha: Any, arguments: Sequence[Any]) -> Any:
+        """The system's solution, with the derivatives that the framework has."""
 
     def operand(self, value: Any, name: str) -> Any:
         """One of the framework's values as an array that kred can read, or an error that names it."""
@@ -43,6 +65,10 @@ class Adapter(Protocol):
         """Copy `result` into an `out` that has been checked."""
 
 
+# The users' own adapters, each with the test for its arrays.
+registered: list[tuple[Callable[[Any], bool], Adapter]] = []
+
+
 def adapter_of(values: Sequence[Any]) -> Adapter | None:
     """The adapter of a framework that one of `values` belongs to. It refuses any other's arrays."""
     torch = sys.modules.get("torch")
@@ -52,15 +78,44 @@ def adapter_of(values: Sequence[Any]) -> Adapter | None:
                 import kred.torch as adapter
 
                 return adapter
-    cupy = sys.modules.get("cupy")
-    if cupy is not None:
-        for value in values:
-            # Another thread may be halfway through the import.
-            if isinstance(value, getattr(cupy, "ndarray", ())):
-                from . import _cupy
-
-                return _cupy
+        if is_traced():
+            return None
+    for value in values:
+        if type(value) is float or type(value) is int:
+            continue
+        for owns, own in registered:
+            if owns(value):
+                return own
+        if type(value) is not np.ndarray:
+            for framework, (module, kinds) in _SHIPPED.items():
+                if _is_one_of(value, framework, kinds):
+                    return importlib.import_module(module)
     return None
+
+
+def unwrap(values: Sequence[Any]) -> Sequence[Any]:
+    """Each of Keras's variables as its back end's array. NumPy would read it too, and lose its gradient."""
+    variable = getattr(sys.modules.get("keras"), "Variable", None)
+    if variable is None:
+        return values
+    return [value.value if isinstance(value, variable) else value for value in values]
+
+
+def is_for_graphs(value: Any) -> bool:
+    """Whether `value` is JAX's or TensorFlow's, and so may have no values yet."""
+    return any(_is_one_of(value, framework, _SHIPPED[framework][1]) for framework in ("jax", "tensorflow"))
+
+
+def require_version(framework: str, version: str, oldest: tuple[int, ...]) -> None:
+    if tuple(map(int, re.findall(r"\d+", version))) < oldest:
+        needed = ".".join(map(str, oldest))
+        raise ImportError(f"kred needs {framework} {needed} or later, but this is {version}; upgrade it")
+
+
+def _is_one_of(value: Any, framework: str, kinds: tuple[str, ...]) -> bool:
+    module = sys.modules.get(framework)
+    # Another thread may be halfway through the import.
+    return module is not None and any(isinstance(value, getattr(module, kind, ())) for kind in kinds)
 
 
 def is_traced() -> bool:
@@ -73,6 +128,16 @@ def constant(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Have a tracer call `function` and keep its result: `assume_constant_result`, without the import."""
     function.__dict__["_dynamo_marked_constant"] = True
     return function
+
+
+def hide_from_autograph(*objects: Any) -> None:
+    """Have `tf.function` call functions and methods as they are. It takes seconds to rewrite kred's code."""
+    for item in objects:
+        for member in [item] if not isinstance(item, type) else [getattr(item, name) for name in dir(item)]:
+            if isinstance(member, types.FunctionType):
+                member.__dict__["autograph_info__"] = None
+        if isinstance(item, type) and "__call__" in vars(item):
+            item.autograph_info__ = None  # type: ignore[attr-defined]
 
 
 def cached(function: Callable[_P, _R]) -> Callable[_P, _R]:

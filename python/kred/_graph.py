@@ -13,6 +13,8 @@ identity, and none of them recurses on the graph, which may be deep.
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from . import _portable
+
 Node = tuple[Any, tuple[Any, ...], Any]
 
 # Whether to transpose, after taking these rows and these columns. None takes them all.
@@ -46,14 +48,14 @@ def points(role: str, array: Any, rows: int, width: int) -> Node:
     if rows == 1:
         origin = _Origin(())
         origin.role, origin.array = role, array
-        return ("Pm", width), origin, array.squeeze(-2)
+        return ("Pm", width), origin, _portable.squeeze(array, -2)
     return (role, width), (), array
 
 
 def take(array: Any, taken: range, axis: int) -> Any:
     """The rows (`axis` -2) or the features (-1) at the positions `taken`."""
-    # NumPy and CuPy have views that run backwards, but torch has none.
-    key = list(taken) if taken.step < 0 and not hasattr(array, "strides") else _as_slice(taken)
+    # torch has no slices that run backwards.
+    key = list(taken) if taken.step < 0 and _portable.is_tensor(array) else _as_slice(taken)
     return array[..., key] if axis == -1 else array[..., key, :]
 
 

@@ -44,10 +44,10 @@ class Kernel:
     ) -> Any:
         """Run on arguments given by position or by name; return an array, or a tuple of them.
 
-        The arguments are NumPy arrays, torch tensors or CuPy arrays, and the results are of the same kind
-        and on the same device. `out` is an array (a tuple, for several results) to fill and return. It may
-        overlap the inputs. `device`, "cuda" or "cuda:N", has a GPU compute on arrays in host memory.
-        `ranges` lists the blocks of pairs that count, as `kred.ranges` describes.
+        The arguments are the arrays of one framework, and the results are of the same kind and on the same
+        device. `out` is an array (a tuple, for several results) to fill and return. It may overlap the
+        inputs. `device`, "cuda" or "cuda:N", has a GPU compute on arrays in host memory. `ranges` lists the
+        blocks of pairs that count, as `kred.ranges` describes.
         """
         if named:
             arguments = self._bind(arguments, named)
@@ -122,9 +122,10 @@ class Kernel:
     def __reduce__(self) -> tuple[Any, ...]:
         return compile_mlir, (self._routine.text,)
 
-    def _results(self, arguments: tuple[Any, ...], device: Any) -> Sequence[Any]:
-        if len(arguments) != len(self._signature.names):
-            self._bind(arguments, {})
+    def _results(self, given: tuple[Any, ...], device: Any) -> Sequence[Any]:
+        if len(given) != len(self._signature.names):
+            self._bind(given, {})
+        arguments = _frameworks.unwrap(given)
         place = None if device is None else _devices.parse(device)
         adapter = _frameworks.adapter_of(arguments)
         if adapter is not None:
@@ -137,7 +138,8 @@ class Kernel:
         return result if type(result) is tuple else (result,)
 
     def _read_ranges(self, ranges: Any, arguments: tuple[Any, ...]) -> Any:
-        adapter = _frameworks.adapter_of(arguments)
+        ranges, *values = _frameworks.unwrap((ranges, *arguments))
+        adapter = _frameworks.adapter_of(values)
         convert = functools.partial(_for_call, axis=self._signature.reduced_axis)
         return convert(ranges) if adapter is None else adapter.read_ranges(ranges, convert)
 

@@ -15,7 +15,7 @@ _SMALL = 2**24
 def require_room(entries: int, dtype: Callable[[], Any], operands: Sequence[Any], shape: Any) -> None:
     if entries <= _SMALL or any(_portable.is_on_gpu(operand) for operand in operands):
         return
-    needed, limit = entries * dtype().itemsize, _limit()
+    needed, limit = entries * _portable.item_bytes(dtype()), _limit()
     if needed > limit:
         raise MemoryError(
             f"the dense form of shape {shape} takes {needed / 2**30:,.1f} GiB, but there are "

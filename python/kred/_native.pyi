@@ -81,6 +81,9 @@ class Program:
     def explain(self, dtype: str) -> str:
         """The stages and tile sizes of each schedule, in words."""
 
+    def check(self, shapes: Sequence[Sequence[int]], /) -> None:
+        """Refuse arguments of these shapes if a run would."""
+
     def run(self, arguments: tuple[Any, ...] | list[Any], /) -> Any:
         """Return a new array, or a tuple of them if the kernel has several results.
 
@@ -155,3 +158,12 @@ def set_schedule(name: str, /) -> None:
 
 def set_progress(factory: Callable[[], ProgressBar | None] | None, /) -> None:
     """`factory` is called once a run has lasted a second; its bar is closed however the run ends."""
+
+def xla_handler(on_gpu: bool, major: int, minor: int, /) -> Any:
+    """A capsule with the handler of the custom call `kred`, for that version of XLA's FFI."""
+
+def register_tensorflow_op(library: int, /) -> str:
+    """Add the op `Kred` to the TensorFlow that this handle from dlopen reaches. Returns why not, or ""."""
+
+def register_with_tensorflow_xla(library: int, /) -> str:
+    """The same for the custom call `kred`, in that TensorFlow's XLA."""

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Sequence
 
 from . import _frameworks
 from ._native import Program
-from ._signature import Signature
+from ._signature import Shape, Signature
 
 _alive: weakref.WeakValueDictionary[str, Routine] = weakref.WeakValueDictionary()
 
@@ -31,6 +32,12 @@ class Routine:
                 derived.runner = self.runner
             self._derived[mode, wrt, outputs] = derived
         return derived
+
+    def result_shapes(self, shapes: Sequence[Shape]) -> list[Shape]:
+        """The results' shapes, after as many of a run's checks as the lengths allow."""
+        if all(type(length) is int for shape in shapes for length in shape):
+            self.program.check(shapes)
+        return self.signature.result_shapes(shapes)
 
     def with_residuals(self) -> Routine:
         """The routine to run when a derivative may follow."""

@@ -1,5 +1,9 @@
-"""The shape rules of lazy tensors. An extent is a shape without its feature axis: (batch..., M, N)."""
+"""The shape rules of lazy tensors. An extent is a shape without its feature axis: (batch..., M, N).
 
+A length is None where a graph does not know it yet. The run checks those.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 from . import _checks
@@ -24,11 +28,21 @@ def broadcast(left: Extent, right: Extent) -> Extent:
     rank = max(len(left), len(right))
     pairs = list(zip((1,) * (rank - len(left)) + left, (1,) * (rank - len(right)) + right, strict=True))
     for axis, (a, b) in enumerate(pairs, -rank):
-        if a != b and a != 1 and b != 1:
+        if differ(a, b) and a != 1 and b != 1:
             if axis < -2:
                 raise ValueError(f"batch shapes {left[:-2]} and {right[:-2]} do not broadcast")
             raise ValueError(f"one operand has {a} points indexed by {'ij'[axis]}, and another has {b}")
-    return tuple([b if a == 1 else a for a, b in pairs])
+    return tuple([b if a == 1 or (a is None and b != 1) else a for a, b in pairs])
+
+
+def differ(left: Any, right: Any) -> bool:
+    """Whether two lengths are known to differ."""
+    return left is not None and right is not None and left != right
+
+
+def require_known(lengths: Sequence[Any], operation: str) -> None:
+    if any(length is None for length in lengths):
+        raise ValueError(f"{operation} needs lengths that the graph knows, not {tuple(lengths)}")
 
 
 def broadcast_widths(left: int, right: int, operation: str) -> int:
@@ -62,6 +76,7 @@ def taken_by(key: slice, length: int) -> range | None:
     """The positions that `key` takes, or None for all of them. `:` leaves a traced length symbolic."""
     if key.start is None and key.stop is None and key.step is None:
         return None
+    require_known((length,), "a slice of rows or columns")
     taken = range(length)[key]
     return None if taken == range(length) else taken
 

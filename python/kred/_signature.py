@@ -1,6 +1,7 @@
 """What a program takes and gives, and the shapes that follow from it.
 
-Lengths may be a tracer's symbols, so they are only compared and passed on.
+Lengths may be a tracer's symbols, so they are only compared and passed on. None is a length that a graph
+does not know yet.
 """
 
 import json
@@ -59,12 +60,19 @@ class Signature:
             start = len(shape) - slot.rank
             wanted: Shape = slot.shape
             if slot.axis >= 0:
-                wanted = (rows.setdefault(slot.axis, shape[start]) if start >= 0 else "rows", *wanted)
-            if start < 0 or shape[start:] != wanted:
+                if start >= 0 and rows.get(slot.axis) is None:
+                    rows[slot.axis] = shape[start]
+                wanted = (rows[slot.axis] if start >= 0 else "rows", *wanted)
+            if start < 0 or True in [
+                _shapes.differ(*pair) for pair in zip(shape[start:], wanted, strict=True)
+            ]:
                 raise ValueError(
                     f"{label} has shape {given}, but must be (..., {', '.join(map(str, wanted))})"
                 )
-            extent = _shapes.broadcast(extent, shape[:start] + _shapes.POINT)
+            try:
+                extent = _shapes.broadcast(extent, shape[:start] + _shapes.POINT)
+            except ValueError as error:
+                raise ValueError(f"{label} has shape {given}: {error}") from None
         return [
             shapes[slot.like]
             if slot.like >= 0

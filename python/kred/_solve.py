@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _arrays, _checks, _frameworks
-from ._conjugate_gradients import MAX_ITERATIONS, Stopping
+from ._conjugate_gradients import Stopping
 from ._kernel import Kernel
 from ._system import WHOLE, System
 from .ranges import _for_call
@@ -66,44 +66,35 @@ def _run(
         arguments = kernel._bind(tuple(arguments), {})
     else:
         raise TypeError(f"arguments must be a list, a tuple or a dict, not {_checks.type_name(arguments)}")
+    alpha, preconditioner, ranges, *arguments = _frameworks.unwrap(
+        (alpha, preconditioner, ranges, *arguments)
+    )
     if not (preconditioner is None or callable(preconditioner) or hasattr(preconditioner, "__matmul__")):
         raise TypeError(
             f"preconditioner must be a function or a matrix, not {_checks.type_name(preconditioner)}"
         )
-    if max_iterations is None:
-        max_iterations = MAX_ITERATIONS
     stopping = Stopping(
         None if tol is None else tolerance(tol, "tol"),
         tolerance(atol, "atol"),
-        _checks.integer(max_iterations, "max_iterations", 0, sys.maxsize),
+        None if max_iterations is None else _checks.integer(max_iterations, "max_iterations", 0, sys.maxsize),
         small,
     )
-    if ranges is not None:
+    if ranges is not None and not _frameworks.is_for_graphs(ranges):
         # Read once, and copied: the backward pass must not see later changes to the caller's array.
         ranges = _for_call(ranges, kernel._signature.reduced_axis).copy()
     options = {name: value for name, value in (("ranges", ranges), ("device", device)) if value is not None}
     system = System(kernel, _position(kernel, unknown), stopping, preconditioner, options, parts)
     if isinstance(alpha, numbers.Real):
         alpha = float(alpha)
+    return solve_system(system, alpha, arguments)
 
-    adapter = _frameworks.adapter_of(arguments)
-    if adapter is None:
-        operands = _arrays.normalise(arguments, kernel._signature)
-        return _solve_plainly(np, system, _arrays.operand(alpha, "alpha"), operands)
-    if getattr(adapter, "__name__", "") == "kred.torch":
-        from .torch._solve import solve_tensors
 
-        return solve_tensors(system, alpha, arguments)
-    cupy, b = sys.modules["cupy"], arguments[system.unknown]
-    if not isinstance(b, cupy.ndarray):
-        label = kernel._signature.labels[system.unknown]
-        raise TypeError(
-            f"{label} is a {_checks.type_name(b)}, among CuPy arrays; convert it with cupy.asarray"
-        )
-    floats = [value for value, index in zip(arguments, kernel._signature.is_index, strict=True) if not index]
-    with b.device:
-        operands = system.with_unknown(arguments, cupy.asarray(b, dtype=adapter.common_dtype(floats)))
-        return _solve_plainly(cupy, system, adapter.operand(alpha, "alpha"), operands)
+def solve_system(system: System, alpha: Any, arguments: Sequence[Any]) -> Any:
+    adapter = _frameworks.adapter_of([*arguments, alpha])
+    if adapter is not None:
+        return adapter.solve(system, alpha, arguments)
+    operands = _arrays.normalise(arguments, system.kernel._signature)
+    return system.solve_plainly(np, _arrays.operand(alpha, "alpha"), operands)
 
 
 def tolerance(value: Any, name: str) -> float:
@@ -132,12 +123,3 @@ def _position(kernel: Kernel, unknown: str | int) -> int:
     if slot.is_index or slot.role not in ("i", "j"):
         raise ValueError(f"the unknown must be a Vi or Vj variable, and {signature.labels[position]} is not")
     return position
-
-
-def _solve_plainly(xp: Any, system: System, alpha: Any, operands: Sequence[Any]) -> Any:
-    """For a library that has no derivatives."""
-    shape = system.solution_shape(alpha, operands)
-    b = xp.broadcast_to(operands[system.unknown], shape)
-    if type(alpha) is not float:
-        alpha = xp.asarray(alpha, dtype=b.dtype)
-    return system.solve(xp, alpha, system.with_unknown(operands, b))

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _frameworks, _portable
+from . import _frameworks, _portable, _shapes
 from ._arrays import is_foreign
 from ._checks import type_name
-from ._conjugate_gradients import Operator, Stopping, iterate
+from ._conjugate_gradients import Loop, Operator, Stopping, iterate
 
 if TYPE_CHECKING:
     from ._kernel import Kernel
@@ -44,7 +44,7 @@ class System:
         signature = self.kernel._signature
         shapes = [tuple(getattr(value, "shape", ())) for value in operands]
         (product,), given = signature.result_shapes(shapes), shapes[self.unknown]
-        if product[-2:] != given[-2:]:
+        if _differ(product[-2:], given[-2:]):
             raise ValueError(
                 f"the matrix must be square, but it turns {signature.labels[self.unknown]} of shape {given} "
                 f"into a result of shape {product}"
@@ -53,14 +53,21 @@ class System:
         diagonal = tuple(getattr(alpha, "shape", ()))
         for name, own, shape in ("ranges", blocks, (*blocks[:-2], 1, 1)), ("alpha", diagonal, diagonal):
             try:
-                product = np.broadcast_shapes(product, shape)
+                product = _shapes.broadcast(product, (1,) * (2 - len(shape)) + shape)
             except ValueError:
                 product = ()
-            if product[-2:] != given[-2:]:
+            if _differ(product[-2:], given[-2:]):
                 raise ValueError(f"{name} has shape {own}, which does not fit a solution of shape {given}")
         return product
 
-    def solve(self, xp: Any, alpha: Any, operands: Sequence[Any]) -> Any:
+    def solve_plainly(self, xp: Any, alpha: Any, operands: Sequence[Any]) -> Any:
+        """For a library that has no derivatives."""
+        b = xp.broadcast_to(operands[self.unknown], self.solution_shape(alpha, operands))
+        if type(alpha) is not float:
+            alpha = xp.asarray(alpha, dtype=b.dtype)
+        return self.solve(xp, alpha, self.with_unknown(operands, b))
+
+    def solve(self, xp: Any, alpha: Any, operands: Sequence[Any], loop: Loop | None = None) -> Any:
         """For operands of one dtype from the library `xp`, where b has the solution's shape."""
 
         def apply(a: Any) -> Any:
@@ -70,30 +77,36 @@ class System:
         inverse = None if self.preconditioner is None else self._inverse(xp, operands[self.unknown])
         # A system that is finished goes on dividing 0 by 0, into values that are dropped.
         with np.errstate(all="ignore"):
-            return iterate(xp, apply, inverse, operands[self.unknown], axes, self.stopping)
+            return iterate(xp, apply, inverse, operands[self.unknown], axes, self.stopping, loop)
 
     def _inverse(self, xp: Any, b: Any) -> Operator:
         """The preconditioner, as a function of arrays like `b`."""
         if hasattr(self.preconditioner, "__matmul__"):
-            matrix = _fit_matrix(self.preconditioner, b)
+            matrix = _fit_matrix(xp, self.preconditioner, b)
             return lambda residual: _fit_result(xp, matrix @ residual, residual)
 
         def precondition(residual: Any) -> Any:
-            result = xp.empty_like(residual)
-            for part in self.parts:
-                # The function gets a copy, which it may overwrite.
-                given = residual[..., part]
-                result[..., part] = _fit_result(xp, self.preconditioner(given + 0), given)
-            return result
+            # The function gets a copy, which it may overwrite.
+            given = [residual[..., part] for part in self.parts]
+            results = [_fit_result(xp, self.preconditioner(part + 0), part) for part in given]
+            if self.parts == WHOLE:
+                return results[0]
+            return _portable.reshape(xp.stack(results, -1), _portable.lengths(residual))
 
         return precondition
 
 
-def _fit_matrix(matrix: Any, b: Any) -> Any:
+def _differ(left: tuple[Any, ...], right: tuple[Any, ...]) -> bool:
+    return len(left) != len(right) or any(map(_shapes.differ, left, right))
+
+
+def _fit_matrix(xp: Any, matrix: Any, b: Any) -> Any:
     rows = b.shape[-2]
     shape = tuple(getattr(matrix, "shape", (rows, rows)))
-    if shape[-2:] != (rows, rows):
+    if _differ(shape[-2:], (rows, rows)):
         raise ValueError(f"the preconditioner has shape {shape}, but must be (..., {rows}, {rows})")
+    if _frameworks.is_for_graphs(b) and (isinstance(matrix, np.ndarray) or _frameworks.is_for_graphs(matrix)):
+        return xp.asarray(_real(matrix), dtype=b.dtype)
     if is_foreign(matrix) and _frameworks.adapter_of((matrix,)) is not _frameworks.adapter_of((b,)):
         raise TypeError(f"the preconditioner is a {type_name(matrix)}, but the solution is a {type_name(b)}")
     # torch's product does not promote.
@@ -101,7 +114,7 @@ def _fit_matrix(matrix: Any, b: Any) -> Any:
 
 
 def _fit_result(xp: Any, result: Any, residual: Any) -> Any:
-    if getattr(result, "shape", None) != residual.shape:
+    if not hasattr(result, "shape") or _differ(tuple(result.shape), tuple(residual.shape)):
         given = f"shape {tuple(result.shape)}" if hasattr(result, "shape") else type_name(result)
         raise ValueError(
             f"the preconditioner must keep its argument's shape {tuple(residual.shape)}, but gave {given}"

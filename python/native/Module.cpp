@@ -1,6 +1,7 @@
 // kred._native. python/kred/_native.pyi documents it.
 
 #include "Libraries.h"
+#include "kred-c/Adapters.h"
 
 #include <pybind11/stl.h>
 
@@ -90,6 +91,29 @@ py::str explain(const Program &program, const string &dtype) {
   });
 }
 
+void checkShapes(const Program &program, const std::vector<std::vector<int64_t>> &shapes) {
+  const kred_private_kernel *kernel = program.kernel.get();
+  std::vector<kred_private_array> arrays;
+  arrays.reserve(shapes.size());
+  for (const std::vector<int64_t> &shape : shapes)
+    arrays.push_back({nullptr, static_cast<int>(shape.size()), shape.data(), nullptr,
+                      kred_private_takes_index(kernel, arrays.size()), 0});
+  std::vector<kred_private_result> results(kred_private_count_results(kernel));
+  kred_private_code code =
+      kred_private_infer(kernel, 4, arrays.data(), arrays.size(), results.data());
+  // The machine that traces a graph need not be the one that runs it.
+  if (code != KRED_PRIVATE_NO_MEMORY)
+    check(code);
+}
+
+/// `registration` takes the handle of a library, which ctypes gives as an integer.
+auto withLibrary(kred_private_text (*registration)(void *)) {
+  return [=](uintptr_t library) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return toString(registration(reinterpret_cast<void *>(library)));
+  };
+}
+
 py::object runOnNumPy(const Program &program, py::handle arguments) {
   py::object results = run(program, NumPy(), arguments, 0, 0);
   return PyTuple_Check(results.ptr()) && py::len(results) == 1 ? py::tuple(results)[0] : results;
@@ -114,6 +138,7 @@ PYBIND11_MODULE(_native, module) {
       .def("explain", explain, "dtype"_a)
       .def("derive", derive, "mode"_a, "wrt"_a, "outputs"_a)
       .def("add_ranges", addRanges)
+      .def("check", checkShapes)
       .def("run", runOnNumPy)
       .def("run_on",
            [](const Program &program, const Exchange &library, py::handle arguments, int threads,
@@ -147,4 +172,11 @@ PYBIND11_MODULE(_native, module) {
   module.def("set_schedule",
              [](const string &name) { check(kred_private_set_schedule(toText(name))); });
   module.def("set_progress", SlowCall::setProgressFactory);
+
+  module.def("xla_handler", [](bool onGpu, int major, int minor) {
+    return py::capsule(kred_private_get_xla_handler(onGpu, major, minor));
+  });
+  module.def("register_tensorflow_op", withLibrary(kred_private_register_tensorflow_op));
+  module.def("register_with_tensorflow_xla",
+             withLibrary(kred_private_register_with_tensorflow_xla));
 }

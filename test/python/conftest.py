@@ -1,24 +1,15 @@
-"""A cache folder of the run's own, and fixtures that choose targets and schedules."""
+"""Fixtures that choose targets and schedules."""
 
-import atexit
 import itertools
-import os
-import shutil
-import tempfile
 
 import pytest
 
-# The library reads its environment once, so this must precede the first import of kred.
-for variable in ("KRED_NUM_THREADS", "OMP_NUM_THREADS", "KRED_TARGET", "KRED_CACHE_SIZE"):
-    os.environ.pop(variable, None)
-os.environ["KRED_CACHE_DIR"] = tempfile.mkdtemp(prefix="kred-test-")
-# LLVM is built without assertions, so only the verifier would catch a pass that misuses it.
-os.environ["KRED_VERIFY_PASSES"] = "1"
-atexit.register(shutil.rmtree, os.environ["KRED_CACHE_DIR"], ignore_errors=True)
+import isolation  # noqa: F401
 
-import cuda_double  # noqa: E402
-import kred  # noqa: E402
-from support import (  # noqa: E402
+# isort: split
+import cuda_double
+import kred
+from support import (
     CPU_SETTINGS,
     DTYPES,
     GPU_SCHEDULES,

@@ -5,22 +5,11 @@ import re
 import pytest
 
 import kred
+from pages import FRAMEWORK_PAGES, program_of
 from support import ROOT, run_python
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(set((ROOT / "docs").glob("*.md")) - set(FRAMEWORK_PAGES.values()))]
 MANUAL = ["python.md", "lazy.md"]
-
-
-def program_of(page):
-    """The page's Python blocks as one program, each line at its place in the page."""
-    lines, indent = [], None
-    for line in page.read_text().splitlines():
-        if line.lstrip().startswith("```"):
-            indent = line.index("`") if line.strip() == "```python" else None
-            lines.append("")
-        else:
-            lines.append("" if indent is None else line[indent:])
-    return "\n".join(lines)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -32,10 +32,10 @@ def nearest():
 
 def test_the_public_names_are_few():
     # These submodules are there once they have been used.
-    on_demand = {"keops", "torch"}
+    on_demand = {"jax", "keops", "keras", "tensorflow", "torch"}
     assert {name for name in vars(kred) if not name.startswith("_")} - on_demand == set(kred.__all__)
     methods = [name for name in dir(kred.Kernel) if not name.startswith("_")]
-    assert methods == ["explain", "formula", "ir", "jvp", "ptx", "source", "vjp"]
+    assert methods == ["autograph_info__", "explain", "formula", "ir", "jvp", "ptx", "source", "vjp"]
 
 
 def test_importing_kred_imports_only_numpy():

@@ -12,6 +12,7 @@ from support import clouds, dense_sqdist, gaussian
 pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("error::kred.ConvergenceWarning")]
 
 OPERATORS = "add radd sub mul rmul truediv rtruediv abs invert and or eq ne gt lt le"
+FUNCTIONS = "amax any finfo isfinite maximum ones_like sqrt sum where zeros_like"
 
 
 def on_the_host(function):
@@ -26,9 +27,9 @@ def on_the_host(function):
 
 def add_arithmetic(monkeypatch):
     """The stand-in has only what a kernel call needs."""
-    for name in [*(f"__{name}__" for name in f"{OPERATORS} bool".split()), "sum", "any", "all"]:
+    for name in [f"__{name}__" for name in f"{OPERATORS} bool".split()]:
         monkeypatch.setattr(cupy_standin.ndarray, name, on_the_host(getattr(np.ndarray, name)), raising=False)
-    for name in "amax", "finfo", "isfinite", "maximum", "ones_like", "sqrt", "where", "zeros_like":
+    for name in FUNCTIONS.split():
         monkeypatch.setattr(cupy_standin, name, on_the_host(getattr(np, name)), raising=False)
     upload = cupy_standin.asarray
 

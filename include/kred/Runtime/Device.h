@@ -20,6 +20,9 @@ struct DeviceInfo {
 /// `version` is the CUDA version that the driver supports, as in 12040.
 Status listDevices(int &version, std::vector<DeviceInfo> &devices);
 
+/// Copies device memory to the host, once the work on the device's stream is done.
+Status download(const kred_private_device &device, void *host, const void *memory, int64_t bytes);
+
 /// The one program of this key. It lasts as long as the process, since a captured graph may use it.
 Program *keepProgram(const std::string &key, std::string_view ptx);
 

@@ -203,3 +203,14 @@ Status cuda::execute(const Variants &variants, const Invocation &call,
     return status;
   return call.isEmpty() ? Status() : DeviceCall(variants, call, scope, device).run();
 }
+
+Status cuda::download(const kred_private_device &device, void *host, const void *memory,
+                      int64_t bytes) {
+  DeviceScope scope;
+  if (Status status = scope.enter(device.ordinal); status.failed() || bytes == 0)
+    return status;
+  const Driver &driver = *scope.driver;
+  Enum result = driver.download(host, reinterpret_cast<Address>(memory), bytes, getStream(device));
+  return driver.check(result == kSuccess ? driver.synchronize(getStream(device)) : result,
+                      "copy from the GPU");
+}

@@ -29,10 +29,12 @@ class Matrix(Reductions):
     def __rmatmul__(self, v: Any) -> Any:
         name = "the left operand of '@'"
         v = _operands.array(v, name)[0]
-        if v.ndim < 2:
+        if len(v.shape) < 2:
             return self._multiply("rmatvec", v, I_AXIS, name, {})
-        product = self._multiply("rmatvec", v.swapaxes(-1, -2), I_AXIS, f"the transpose of {name}", {})
-        return product.swapaxes(-1, -2)
+        v = _portable.swapaxes(v, -1, -2)
+        return _portable.swapaxes(
+            self._multiply("rmatvec", v, I_AXIS, f"the transpose of {name}", {}), -1, -2
+        )
 
     def matvec(self, v: ArrayLike, **options: Unpack[Options]) -> Any:
         """K @ v, for `v` of shape (N,) or (..., N, E)."""
@@ -62,7 +64,7 @@ class Matrix(Reductions):
         name = "argument 'b' of solve"
         if self._is_complex:
             refuse_complex("solve")
-        if self.ni != self.nj:
+        if _shapes.differ(self.ni, self.nj):
             raise ValueError(f"solve needs a square matrix, not one of shape {self.shape}")
         columns, is_vector, is_complex = self._columns(b, J_AXIS, name)
         if columns.shape[-1] == 0:
@@ -95,6 +97,7 @@ class Matrix(Reductions):
 
     def dense(self, *, device: Any = None) -> Any:
         """Every entry, as an array of shape `shape`. Unlike a reduction, it takes M * N memory."""
+        _shapes.require_known(self._extent, "dense")
         structure, values = _graph.flatten((self._node,))
         _memory.require_room(math.prod(self._shape), lambda: self.dtype, values, self.shape)
         # Each point of one side becomes a sample of a batch, where it is a parameter.
@@ -102,20 +105,20 @@ class Matrix(Reductions):
         batched = "Vj" if by_columns else "Vi"
         for position, (role, _) in enumerate(_graph.operands(structure)):
             value = values[position]
-            if role != batched and getattr(value, "ndim", 0) > (1 if role == "Pm" else 2):
+            if role != batched and len(getattr(value, "shape", ())) > (1 if role == "Pm" else 2):
                 values[position] = value[..., None, :] if role == "Pm" else value[..., None, :, :]
         structure = _graph.with_role(structure, batched, "Pm")
         kernel = _kernels.kernel_of(structure, "Sum", J_AXIS if by_columns else I_AXIS)
         entries = self._as_entries(kernel(*values, device=device))
         *batch, m, n = self._extent
         if by_columns:
-            entries = entries.reshape(*batch, n, m, self._width).swapaxes(-2, -3)
-        return entries.reshape(self.shape)
+            entries = _portable.swapaxes(_portable.reshape(entries, (*batch, n, m, self._width)), -2, -3)
+        return _portable.reshape(entries, self.shape)
 
     def diagonal(self, *, device: Any = None) -> Any:
         """The entries where i = j: (batch..., min(M, N), width), without the width if it is 1."""
         m, n = self._extent[-2:]
-        square = self if m == n else self[:n, :] if n < m else self[:, :m]
+        square = self if not _shapes.differ(m, n) else self[:n, :] if n < m else self[:, :m]
         structure, values = _graph.flatten((square._node,))
         kernel = _kernels.kernel_of(_graph.with_role(structure, "Vj", "Vi"), "Sum", J_AXIS)
         entries = self._as_entries(kernel(*values, device=device))
@@ -133,20 +136,22 @@ class Matrix(Reductions):
             v, is_complex = _operands.array(v, name)
         shape, length = tuple(v.shape), self._extent[axis - 2]
         is_vector = len(shape) == 1
-        if not shape or shape[-1 if is_vector else -2] != length:
+        if not shape or _shapes.differ(shape[-1 if is_vector else -2], length):
             raise ValueError(
                 f"{name} has shape {shape}, but a tensor of shape {self.shape} "
                 f"needs ({length},) or (..., {length}, E)"
             )
+        if not is_vector:
+            _shapes.require_known(shape[-1:], f"the number of columns of {name}")
         if len(shape) > 2:
             _shapes.broadcast(self._extent, shape[:-2] + _shapes.POINT)
         return v[:, None] if is_vector else v, is_vector, is_complex
 
     def _multiply(self, method: str, v: Any, axis: int, name: str, options: Options) -> Any:
         v, is_vector, is_complex = self._columns(v, axis, name)
-        if (shape := v.shape)[-1] == 0:
+        if v.shape[-1] == 0:
             # No formula has width 0, so a column of zeros finds the result's shape and dtype.
-            zeros = np.zeros((*shape[:-1], 1), v.dtype) if type(v) is np.ndarray else v.sum(-1)[..., None]
+            zeros = _portable.namespace(v).sum(v, axis=-1, keepdims=True)
             return self._multiply(method, zeros, axis, name, options)[..., :0]
         product = run(method, (self._times(v, axis, name, is_complex),), "Sum", axis, None, options)
         if is_complex or self._is_complex:
@@ -173,8 +178,10 @@ def _as_columns(alpha: Any, columns: Any, is_vector: bool, is_complex: bool) -> 
         return alpha
     rows, width = columns.shape[-2:]
     as_columns = (*shape, 1) if is_vector and len(shape) == 1 else shape
-    if as_columns[-1] not in (1, width) or (len(as_columns) > 1 and as_columns[-2] not in (1, rows)):
+    if as_columns[-1] not in (1, width) or (
+        len(as_columns) > 1 and as_columns[-2] != 1 and _shapes.differ(as_columns[-2], rows)
+    ):
         wanted = f"({rows},) or (..., {rows}, 1)" if is_vector else f"(..., {rows}, {width})"
         raise ValueError(f"alpha has shape {shape}, but must broadcast to {wanted}")
-    alpha = alpha.reshape(as_columns)
-    return alpha[..., [k // 2 for k in range(2 * width)]] if is_complex and as_columns[-1] > 1 else alpha
+    alpha = alpha[:, None] if len(as_columns) > len(shape) else alpha
+    return _portable.interleave([alpha, alpha]) if is_complex and as_columns[-1] > 1 else alpha

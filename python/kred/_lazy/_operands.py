@@ -33,8 +33,13 @@ def read(value: Any, axis: int | None, name: str) -> Reading:
             return place(_arrays.operand(value, name), (), axis, name)
         return _place_parts(value, axis, name)
     value, is_complex = array(value, name)
-    if is_complex and not value.ndim:
+    if is_complex and not len(value.shape):
         return _place_parts(value, axis, name)
+    if len(value.shape) and value.shape[-1] is None:
+        raise ValueError(
+            f"{name} has shape {tuple(value.shape)}, but its number of features is part of the formula, "
+            "so the graph must know it; use tf.ensure_shape"
+        )
     if is_complex:
         return _place_pairs(_portable.as_pairs(value), tuple(value.shape), axis, name)
     return place(value, tuple(value.shape), axis, name)
@@ -42,6 +47,7 @@ def read(value: Any, axis: int | None, name: str) -> Reading:
 
 def array(value: Any, name: str) -> tuple[Any, bool]:
     """`value` as an array of its own framework, or else of NumPy's; and whether it is complex."""
+    value = _frameworks.unwrap((value,))[0]
     adapter = _frameworks.adapter_of((value,))
     if adapter is not None:
         if hasattr(value, "dtype") and _portable.is_complex(value):
@@ -73,9 +79,9 @@ def place(value: Any, shape: tuple[int, ...], axis: int | None, name: str, parts
     if axis is None and rank > 2:
         extent = shape[:-1]
         if shape[-2] == 1:
-            return _graph.points("Vi", value.squeeze(-2), shape[-3], stored), extent, width, False
+            return _graph.points("Vi", _portable.squeeze(value, -2), shape[-3], stored), extent, width, False
         if shape[-3] == 1:
-            return (("Vj", stored), (), value.squeeze(-3)), extent, width, False
+            return (("Vj", stored), (), _portable.squeeze(value, -3)), extent, width, False
         raise ValueError(
             f"{name} has shape {shape}, but must be (..., M, 1, D) to be indexed by i "
             "or (..., 1, N, D) to be indexed by j"
@@ -101,7 +107,7 @@ def _place_pairs(pairs: Any, shape: tuple[int, ...], axis: int | None, name: str
 
 def _place_parts(number: Any, axis: int | None, name: str) -> Reading:
     """Two scalars, unlike a vector, are promoted as a real scalar is, and join any framework's arrays."""
-    parts = tuple([place(part, (), axis, name)[0] for part in (number.real, number.imag)])
+    parts = tuple([place(part, (), axis, name)[0] for part in _portable.parts(number)])
     return ("Concat({}, {})", parts, None), POINT, 1, True
 
 

@@ -10,7 +10,7 @@ from .._system import System
 from . import _operands
 
 
-def solve_tensors(system: System, alpha: Any, arguments: Sequence[Any]) -> Any:
+def solve(system: System, alpha: Any, arguments: Sequence[Any]) -> Any:
     operands, dtype = _operands.normalise(system.kernel._signature, arguments)
     b = operands[system.unknown]
     if isinstance(alpha, torch.Tensor):
