@@ -246,6 +246,20 @@ def test_without_x64_all_has_32_bits():
         jax.eval_shape(lambda y: Vi(x).sqdist(Vj(y)).argmin(1), many)
 
 
+def test_float64_where_only_explicit_ones_are_allowed():
+    code = """
+import jax, numpy as np
+from support import *
+explicit = "jax_explicit_x64_dtypes" in jax.config.values
+jax.config.update(*(("jax_explicit_x64_dtypes", "allow") if explicit else ("jax_enable_x64", True)))
+x, y, b = clouds()
+got = gaussian()(jax.numpy.asarray(x, np.float64), y, b, 0.1)
+assert_close(np.asarray(got), dense_gaussian(x, y, b, 0.1), dtype=np.float64)
+"""
+    result = run_python("-c", code)
+    assert result.returncode == 0, result.stderr
+
+
 def test_bfloat16_stays_bfloat16():
     x, y, b = (jnp.asarray(array, jnp.bfloat16) for array in clouds())
     value, gradient = jax.value_and_grad(lambda x: gaussian()(x, y, b, 2.0).sum())(x)

@@ -17,7 +17,8 @@ def arrays():
 
 
 def squares(x, y):
-    return tf.reduce_sum((x[..., :, None, :] - y[..., None, :, :]) ** 2, -1)
+    # The third derivative of `** 2` is NaN at 0.
+    return tf.reduce_sum(tf.square(x[..., :, None, :] - y[..., None, :, :]), -1)
 
 
 def lazy_solve(x, y, b, g):
@@ -110,7 +111,10 @@ TRANSFORMS = {
     "tapes around XLA": lambda f: grad(grad(xla(f))),
     "gradient of a loop in XLA": lambda f: xla(grad(looped(f))),
     "vectorized_map in XLA": lambda f: xla(mapped(f, 0)),
+    "jacobian in XLA": lambda f: xla(jacobian(f)),
+    "forward over reverse in XLA": lambda f: xla(forward(grad(f))),
 }
+NOT_FOR_SOLVES = ("gradient of a vectorized_map", "jacobian in XLA")
 
 
 def transform_cases():
@@ -118,7 +122,8 @@ def transform_cases():
     for place, transform in enumerate(TRANSFORMS):
         for turn, job in enumerate(TWINS):
             is_quick = job == "sum" or turn == 1 + place % 3
-            yield pytest.param(transform, job, marks=[] if is_quick else [pytest.mark.full])
+            if job != "solve" or transform not in NOT_FOR_SOLVES:
+                yield pytest.param(transform, job, marks=[] if is_quick else [pytest.mark.full])
 
 
 @pytest.mark.parametrize(("transform", "job"), list(transform_cases()))
@@ -126,6 +131,11 @@ def test_transforms(arrays, transform, job):
     got, want = (tf.nest.flatten(TRANSFORMS[transform](f)(*arrays)) for f in TWINS[job])
     for own, twin in zip(got, want, strict=True):
         assert_alike(own, twin, rtol=1e-7, atol=1e-8)
+
+
+def test_a_mapped_solve_refuses_a_gradient_from_outside(arrays):
+    with pytest.raises(LookupError, match="give it batch axes"):
+        grad(mapped(lazy_solve, 1))(*arrays)
 
 
 def spec(*shape):
@@ -235,15 +245,19 @@ assert np.allclose(tape.gradient(a, model.b), inverse.sum(1, keepdims=True))
 @pytest.mark.parametrize("job", ["plain", "compiled"])
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [(b"kred.reduce", b"kred.reduc?", "kernel cannot be read"), (b"x3x", b"x4x", "")],
+    [
+        (b"kred.reduce", b"kred.reduc?", "kernel cannot be read"),
+        (b"x3x", b"x4x", "kernel cannot be read|has shape|refining argument shapes"),
+    ],
 )
 def test_a_corrupt_kernel_in_a_saved_model_is_refused(saved, tmp_path, job, old, new, message):
     shutil.copytree(saved, tmp_path, dirs_exist_ok=True)
     graph = (saved / "saved_model.pb").read_bytes()
     assert old in graph
     (tmp_path / "saved_model.pb").write_bytes(graph.replace(old, new))
+    model = tf.saved_model.load(str(tmp_path))
     with pytest.raises(tf.errors.InvalidArgumentError, match=message):
-        getattr(tf.saved_model.load(str(tmp_path)), job)(*clouds()[:2])
+        getattr(model, job)(*clouds()[:2])
 
 
 def test_names_stay_text_in_xla():

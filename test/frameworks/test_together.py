@@ -100,7 +100,7 @@ assert job(x).tolist() == [[9], [4]]
 
 
 @pytest.mark.parametrize(
-    ("first", "second"), itertools.permutations([torch.tensor, jnp.array, tf.constant], 2)
+    ("first", "second"), [*itertools.permutations([torch.tensor, jnp.array, tf.constant], 2)]
 )
 def test_arrays_of_two_frameworks_do_not_mix(first, second):
     x, y, b = clouds()

@@ -77,7 +77,9 @@ def read(value: Any, name: str) -> Any:
 
 def convert(value: Any, dtype: Any) -> Any:
     if not isinstance(value, jax.Array):
-        return np.asarray(value, dtype)
+        array = np.asarray(value, dtype)
+        # Without x64, JAX would narrow NumPy's float64, and may still allow its own.
+        return array if jax.dtypes.canonicalize_dtype(dtype) == dtype else jnp.asarray(array, dtype)
     return (
         value if value.dtype == dtype and not value.weak_type else jax.lax.convert_element_type(value, dtype)
     )

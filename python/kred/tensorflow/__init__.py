@@ -10,6 +10,7 @@ from .._frameworks import require_version
 require_version("TensorFlow", tf.__version__, (2, 19))
 
 from . import _namespace as namespace  # noqa: E402, F401
+from . import _rules  # noqa: E402
 from ._call import call as call  # noqa: E402
 from ._operands import check_target as check_target  # noqa: E402
 from ._operands import common_dtype as common_dtype  # noqa: E402
@@ -19,3 +20,5 @@ from ._operands import operand as operand  # noqa: E402
 from ._operands import read_ranges as read_ranges  # noqa: E402
 from ._operands import to_numpy as to_numpy  # noqa: E402
 from ._solve import solve as solve  # noqa: E402
+
+_rules.register()

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.eager import record as tapes
 
 from .._operation import Solve
 from .._system import System
-from . import _gradients, _namespace, _operands
+from . import _namespace, _op, _operands
 
 
 def solve(system: System, alpha: Any, arguments: Sequence[Any]) -> Any:
@@ -40,8 +41,40 @@ def solve(system: System, alpha: Any, arguments: Sequence[Any]) -> Any:
         for k, value in enumerate((alpha, *arguments))
         if tf.is_tensor(value) and values[k].dtype.is_floating
     ]
-    solution = _gradients.record(Solve(system), compute, values, wrt) if wrt else compute(values)
+    solution = _record(Solve(system), compute, values, wrt) if wrt else compute(values)
     return tf.cast(solution[0], dtype)
+
+
+def _record(
+    operation: Solve, compute: Callable[[list[Any]], list[Any]], values: Sequence[Any], wrt: Sequence[int]
+) -> list[Any]:
+    """`compute(values)`, which TensorFlow differentiates by the operation's rules and never by its ops."""
+    # The rules may run in the graph of this one's gradient, which can read only this one's own tensors.
+    arguments = [tf.identity(value) if tf.is_tensor(value) else value for value in values]
+    for_xla, inputs = _op.is_for_xla(), [arguments[position] for position in wrt]
+
+    def apply(rule: Callable[..., list[Any]], given: Sequence[Any]) -> list[Any]:
+        with _op.following(for_xla):
+            dense = [None if value is None else tf.convert_to_tensor(value) for value in given]
+            return rule(wrt, arguments, results, dense)
+
+    def backward(*cotangents: Any, variables: Any = None) -> Any:
+        gradients = apply(operation.pull_back, cotangents)
+        # A preconditioner may read variables, but the solution does not depend on them.
+        return gradients if variables is None else (gradients, [None] * len(variables))
+
+    def in_graph(*_: Any) -> tuple[list[Any], Any]:
+        # vectorized_map drops a custom gradient, and the one that is left would be wrong.
+        message = "kred's solve has no gradient from outside a vectorized_map; give it batch axes instead"
+        return [tf.raw_ops.PreventGradient(input=compute(arguments)[0], message=message)], backward
+
+    # A custom gradient serves the derivatives of a whole graph, but would give an accumulator zeros.
+    with tapes.stop_recording():
+        results = compute(arguments) if tf.executing_eagerly() else tf.custom_gradient(in_graph)(*inputs)
+    tapes.record_operation(
+        "KredSolve", results, inputs, backward, lambda *tangents: apply(operation.push_forward, tangents)
+    )
+    return list(results)
 
 
 def _loop(condition: Callable[[Any], Any], body: Callable[[Any], Any], state: Any) -> Any:

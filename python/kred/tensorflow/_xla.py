@@ -1,47 +1,55 @@
 """Runs a routine under `jit_compile=True`, which refuses the op: as StableHLO with one custom call."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.ops import gen_xla_ops
+from tensorflow.python.eager import record as tapes
 
 from .._routine import Routine
 from . import _library, _operands
 
-# Of XlaCallModule's calling convention.
+OP = "XlaCallModule"
+# Of the op's calling convention.
 _VERSION = 9
 _ELEMENTS = {tf.float32: "f32", tf.float64: "f64", tf.int64: "i64"}
 
 
-def run(routine: Routine, operands: Sequence[Any]) -> list[Any]:
+def make_op(routine: Routine, operands: Sequence[Any], shapes: Sequence[Any], dtypes: Sequence[Any]) -> Any:
+    """An op whose first inputs are the operands, and whose results have these shapes and dtypes."""
     if _library.XLA_FAILURE:
         raise RuntimeError(
             f"kred cannot run under jit_compile=True in TensorFlow {tf.__version__}: {_library.XLA_FAILURE}"
         )
-    signature = routine.signature
-    shapes = routine.result_shapes([tuple(value.shape) for value in operands])
-    working = operands[signature.is_index.index(False)].dtype
-    dtypes = [tf.int64 if slot.is_index else working for slot in signature.results]
     # XLA knows every length by the time it compiles. These tensors, which nothing reads, carry the results'.
     models = []
     if any(None in shape for shape in shapes):
-        lengths = _operands.result_shapes(signature, operands)
-        models = [
-            tf.ensure_shape(tf.zeros(own, dtype), shape)
-            for own, dtype, shape in zip(lengths, dtypes, shapes, strict=True)
-        ]
-    module = _write_module(routine.text, operands, models, list(zip(shapes, dtypes, strict=True)))
-    results = gen_xla_ops.xla_call_module(
-        args=[*operands, *models],
-        version=_VERSION,
-        module=module,
-        Sout=[tf.TensorShape(shape) for shape in shapes],
-        Tout=dtypes,
-        platforms=["CPU"],
-        disabled_checks=["platform"],
-    )
-    return list(results)
+        lengths = _operands.result_shapes(routine.signature, operands)
+        for own, dtype, shape in zip(lengths, dtypes, shapes, strict=True):
+            models.append(tf.zeros(own, dtype))
+            models[-1].set_shape(shape)
+    # The caller records it, as kred's own op.
+    with tapes.stop_recording():
+        results = gen_xla_ops.xla_call_module(
+            args=[*operands, *models],
+            version=_VERSION,
+            module=_write_module(routine.text, operands, models, list(zip(shapes, dtypes, strict=True))),
+            Sout=[tf.TensorShape(shape) for shape in shapes],
+            Tout=dtypes,
+            platforms=["CPU"],
+            disabled_checks=["platform"],
+        )
+    return results[0].op
+
+
+def program_of(module: bytes) -> str | None:
+    """The routine's text, if `make_op` wrote this module."""
+    found = module.startswith(b"module @kred ") and re.search(rb'\{program = "([^"]*)"', module)
+    if not found:
+        return None
+    return re.sub(rb"\\([0-9A-F]{2})", lambda code: bytes([int(code[1], 16)]), found[1]).decode()
 
 
 def _write_module(
@@ -70,7 +78,7 @@ def _write_module(
     is_polymorphic = str(any("?" in kind for kind in inputs)).lower()
     return "\n".join(
         [
-            f"module attributes {{jax.uses_shape_polymorphism = {is_polymorphic}}} {{",
+            f"module @kred attributes {{jax.uses_shape_polymorphism = {is_polymorphic}}} {{",
             f"func.func public @main({parameters}) -> ({kinds}) {{",
             *lines,
             f"{returned} = stablehlo.custom_call @kred({', '.join(names)}) {{{', '.join(attributes)}}}",
