@@ -1,4 +1,4 @@
-"""kred under jax.jit and tf.function, against the same kernels on NumPy arrays and the frameworks' own forms."""
+"""kred under jax.jit and tf.function, against the same kernels on NumPy and the frameworks' own forms."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

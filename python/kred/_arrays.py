@@ -88,7 +88,9 @@ def is_foreign(value: Any) -> bool:
     """Whether `value` is an array that must be converted before it joins another framework's."""
     if isinstance(value, np.ndarray):
         return value.ndim > 0 and value.size > 0
-    return hasattr(value, "__dlpack__") and not isinstance(value, np.generic)
+    # TensorFlow 2.19's tensors lack `__dlpack__`.
+    is_array = hasattr(value, "__dlpack__") or hasattr(value, "__tf_tensor__")
+    return is_array and not isinstance(value, np.generic)
 
 
 def astype(value: Any, dtype: np.dtype[Any], library: Any = np) -> Any:

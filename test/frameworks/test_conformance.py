@@ -469,7 +469,7 @@ def test_errors_at_run_time_leave_the_framework_working(driver):
     def job(x, y, b, blocks):
         return gaussian()(x, y, b, 1.5, ranges=blocks)
 
-    with pytest.raises(driver.errors, match="ranges: the block .* is out of bounds"):
+    with pytest.raises(driver.errors, match=r"ranges: the block .* is out of bounds"):
         run(driver, job, x, y, b, np.array([[0, 9, 0, 3], [0, 0, 0, 0]]))
     assert_close(run(driver, job, x, y, b, BLOCKS), JOBS["ranges"][1](x, y, b, G))
 

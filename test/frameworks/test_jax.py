@@ -200,7 +200,7 @@ def test_export_with_symbolic_shapes_runs_in_a_new_process(tmp_path):
 
     (tmp_path / "job").write_bytes(exported(job, "c, m, 3", "n, 3", "n, 1", vjp_order=1))
     code = """
-import jax, numpy as np, kred.jax
+import jax.export, numpy as np, kred.jax
 from support import *
 job = jax.export.deserialize(bytearray(open("job", "rb").read())).call
 x, y, b = clouds(9, 11, dtype=np.float32)

@@ -1,4 +1,4 @@
-"""The op's rules for tapes, accumulators and `vectorized_map`. They read only the op, as a loaded graph has it."""
+"""The op's rules for tapes, accumulators and `vectorized_map`. They read nothing but the op."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

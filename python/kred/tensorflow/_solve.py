@@ -35,7 +35,8 @@ def solve(system: System, alpha: Any, arguments: Sequence[Any]) -> Any:
     def compute(values: list[Any]) -> list[Any]:
         return [system.solve(_namespace, values[0], values[1:], None if tf.executing_eagerly() else _loop)]
 
-    values = [alpha if type(alpha) is float else spread(alpha), *system.with_unknown(operands, spread(b))]
+    shift: Any = alpha if type(alpha) is float else spread(alpha)
+    values = [shift, *system.with_unknown(operands, spread(b))]
     wrt = [
         k
         for k, value in enumerate((alpha, *arguments))

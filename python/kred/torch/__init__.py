@@ -3,7 +3,7 @@
 Importing it registers the operator `kred::run`, so `import kred.torch` must precede `torch.export.load`.
 """
 
-import torch as namespace  # noqa: F401
+import torch
 
 from ._op import call as call
 from ._operands import check_target as check_target
@@ -14,3 +14,5 @@ from ._operands import read_ranges as read_ranges
 from ._operands import to_numpy as to_numpy
 from ._operators import apply_operator as apply_operator
 from ._solve import solve as solve
+
+namespace = torch
