@@ -1,6 +1,8 @@
 #include "GraphCall.h"
 
 #include "kred/Runtime/Device.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CRC.h"
 
 #include <algorithm>
 #include <list>
@@ -12,6 +14,13 @@ using namespace kred;
 namespace {
 
 int64_t getElementBytes(Element element) { return element == Element::Float32 ? 4 : 8; }
+
+/// Whether the last line is the comment that python/kred/_routine.py adds.
+bool isSealed(llvm::StringRef text) {
+  auto [source, seal] = text.rsplit("// crc32 ");
+  uint32_t checksum = llvm::crc32(llvm::arrayRefFromStringRef(source));
+  return seal == llvm::utohexstr(checksum, /*LowerCase=*/true, /*Width=*/8) + "\n";
+}
 
 class KernelCache {
 public:
@@ -68,6 +77,8 @@ Status kred::findKernel(std::string_view text, std::shared_ptr<const Kernel> &ke
   kernel = cache.find(text);
   if (kernel)
     return {};
+  if (!isSealed(text))
+    return badValue("the graph's kernel cannot be read: its text does not match its checksum");
   std::unique_ptr<Kernel> read;
   if (Status status = Kernel::fromIR(std::string(text), {}, read); status.failed())
     return {status.code, "the graph's kernel cannot be read: " + status.message};

@@ -31,7 +31,7 @@ enum CanonicalCode {
 
 CanonicalCode getCanonicalCode(const Status &status);
 
-/// The kernel of this text. The latest ones are kept.
+/// The kernel of this text, which ends with its checksum. The latest ones are kept.
 Status findKernel(std::string_view text, std::shared_ptr<const Kernel> &kernel);
 
 class GraphCall {

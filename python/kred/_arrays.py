@@ -1,6 +1,6 @@
 """Turns what users pass into what compiled code reads, or refuses it by name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -116,8 +116,14 @@ def _cast(value: Array, dtype: np.dtype[Any]) -> Array:
 def _convert(value: Any, name: str) -> Array:
     if hasattr(value, "__dlpack__") and not isinstance(value, (np.ndarray, np.generic)):
         raise TypeError(f"{name} is a {type_name(value)}, not a NumPy array; convert it with numpy.asarray")
-    if _is_nested(type(value)) and _holds_masked_array(value):
-        raise TypeError(f"{name} holds a masked array, and kred would ignore the mask; use .filled() first")
+    for kind in _kinds_within(value) if _is_nested(type(value)) else ():
+        if issubclass(kind, np.ndarray) and issubclass(kind, np.ma.MaskedArray):
+            raise TypeError(
+                f"{name} holds a masked array, and kred would ignore the mask; use .filled() first"
+            )
+        # NumPy would read these, and their gradients would be lost.
+        if kind.__module__.startswith(("tensorflow.", "keras.")) and hasattr(kind, "dtype"):
+            raise TypeError(f"{name} is a {type_name(value)} of tensors; stack them into one")
     try:
         converted = np.asanyarray(value)
     except (ValueError, TypeError) as error:
@@ -133,19 +139,18 @@ def _is_nested(kind: type) -> bool:
     return issubclass(kind, Sequence) and not issubclass(kind, (str, bytes, memoryview, range))
 
 
-def _holds_masked_array(outer: Sequence[Any]) -> bool:
+def _kinds_within(outer: Sequence[Any]) -> Iterator[type]:
+    """The types of the items at any depth, but for numbers and plain arrays."""
     pending: list[Any] = [outer]
     seen = {id(outer)}
     while pending:
         items = pending.pop()
         for kind in set(map(type, items)) - {float, int, np.ndarray}:
-            if issubclass(kind, np.ndarray) and issubclass(kind, np.ma.MaskedArray):
-                return True
+            yield kind
             if _is_nested(kind):
                 fresh = {id(item): item for item in items if type(item) is kind and id(item) not in seen}
                 seen.update(fresh)
                 pending.extend(fresh.values())
-    return False
 
 
 def _why_not_real(value: Array) -> str:

@@ -111,7 +111,7 @@ def iterate(
 
     none, zeros = xp.zeros_like(size), xp.zeros_like(b)
     state = _State(
-        0, zeros, b, zeros, none, squares, size > goal, ~xp.isfinite(size), none, (zeros, zeros, none)
+        0, zeros, b, zeros, none + 1, squares, size > goal, ~xp.isfinite(size), none, (zeros, zeros, none)
     )
     if loop is not None:
         state = loop(lambda state: (state.steps < limit) & xp.any(state.active), advance, state)

@@ -10,8 +10,10 @@ Building a node is building a tuple, so that tracers can follow it. Only the fun
 identity, and none of them recurses on the graph, which may be deep.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from . import _portable
 
@@ -33,6 +35,25 @@ class Symbol:
         self.position = position
 
 
+class Later:
+    """The payload of an operand that a variable gives when it is reshaped, which would copy it."""
+
+    def __init__(self, read: Callable[[], Any]) -> None:
+        self.read = read
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.read()[key]
+
+
+def reshaped(reshape: Callable[..., Any], array: Any, *arguments: Any) -> Any:
+    """`reshape(array, *arguments)`. For a variable of TensorFlow's, that waits until each reduction."""
+    if type(array) is Later:
+        return Later(lambda: reshape(array.read(), *arguments))
+    if type(array) is not np.ndarray and hasattr(array, "read_value"):
+        return Later(lambda: reshape(array, *arguments))
+    return reshape(array, *arguments)
+
+
 class _Origin(tuple[()]):
     """The children, none, of a single point. It remembers the role and the array that it was given as."""
 
@@ -48,7 +69,7 @@ def points(role: str, array: Any, rows: int, width: int) -> Node:
     if rows == 1:
         origin = _Origin(())
         origin.role, origin.array = role, array
-        return ("Pm", width), origin, _portable.squeeze(array, -2)
+        return ("Pm", width), origin, reshaped(_portable.squeeze, array, -2)
     return (role, width), (), array
 
 
@@ -77,7 +98,7 @@ def flatten(roots: tuple[Node, ...]) -> tuple[Structure, list[Any]]:
         elif children:
             return flatten(_without_views(roots))
         else:
-            values.append(payload)
+            values.append(payload.read() if type(payload) is Later else payload)
     return tuple(structure), values
 
 

@@ -58,7 +58,7 @@ def interleave(arrays: Sequence[Any]) -> Any:
 
 def is_complex(array: Any) -> bool:
     dtype = array.dtype
-    return dtype.kind == "c" if isinstance(dtype, np.dtype) else bool(dtype.is_complex)
+    return dtype.kind == "c" if isinstance(dtype, np.dtype) else bool(getattr(dtype, "is_complex", False))
 
 
 def parts(array: Any) -> tuple[Any, Any]:

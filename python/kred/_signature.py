@@ -63,9 +63,7 @@ class Signature:
                 if start >= 0 and rows.get(slot.axis) is None:
                     rows[slot.axis] = shape[start]
                 wanted = (rows[slot.axis] if start >= 0 else "rows", *wanted)
-            if start < 0 or True in [
-                _shapes.differ(*pair) for pair in zip(shape[start:], wanted, strict=True)
-            ]:
+            if start < 0 or any(map(_shapes.differ, shape[start:], wanted)):
                 raise ValueError(
                     f"{label} has shape {given}, but must be (..., {', '.join(map(str, wanted))})"
                 )

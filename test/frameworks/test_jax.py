@@ -134,6 +134,38 @@ def test_jaxs_own_solver_differentiates_through_a_kernel(arrays):
     assert_trees_close(*[jax.jit(jax.grad(energy(solver(f)), (1, 3)))(*arrays) for f in TWINS["sum"]])
 
 
+def test_a_derivative_with_saved_results_is_not_transposed(arrays):
+    x, y, b, _ = arrays
+
+    def linear(b):
+        return jax.grad(lambda x: (Vi(x) | Vj(y)).sumsoftmaxweight(Vj(b), 1).sum())(x)
+
+    with pytest.raises(NotImplementedError, match=r"use jax\.vjp"):
+        jax.linear_transpose(linear, b)(x)
+
+
+def test_a_solve_may_close_over_its_operands_or_a_tracer(arrays):
+    x, y, b, g = arrays
+    want = dense_solve(*arrays)
+    assert_alike(jax.jit(lambda x: lazy_solve(x, y, b, 1.5))(x), want, rtol=1e-7, atol=1e-8)
+    matrix = (-g * Vi(y).sqdist(Vj(y))).exp()
+    solutions = jax.vmap(lambda s: matrix.solve(b, alpha=1.5, preconditioner=lambda r: r / s))(jnp.ones(2))
+    with jax.debug_nans(True):
+        assert_alike(solutions[1], matrix.solve(b, alpha=1.5), rtol=1e-7, atol=1e-8)
+
+
+def test_a_solve_whose_blocks_alone_vary_by_device(arrays):
+    _, y, b, g = arrays
+    mesh = Mesh(jax.devices()[:2], ("r",))
+    blocks = jnp.array([[[0, 5, 0, 5], [5, 12, 5, 12]], [[0, 12, 0, 12], [0, 0, 0, 0]]])
+
+    def job(blocks, y, b):
+        return (-g * Vi(y).sqdist(Vj(y))).exp().solve(b, alpha=0.5, ranges=blocks)
+
+    sharded = jax.shard_map(job, mesh=mesh, in_specs=(P("r"), P(), P()), out_specs=P("r"))
+    assert_alike(jax.jit(sharded)(blocks, y, b), job(blocks, y, b), rtol=1e-7, atol=1e-8)
+
+
 def test_vmap_follows_ranges(arrays):
     x, y, b, g = arrays
     blocks = jnp.array([[[0, 8, 0, 3]], [[0, 8, 3, 12]]])
@@ -216,7 +248,7 @@ assert_close(np.asarray(gradient), dense_gaussian(y, x, np.ones((9, 1)), 2))
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [(b"kred.reduce", b"kred.reduc?", "kernel cannot be read"), (b"x3x", b"x4x", "kred: ")],
+    [(b"kred.reduce", b"kred.reduc?", "kernel cannot be read"), (b"math.exp", b"math.erf", "checksum")],
 )
 def test_a_corrupt_kernel_in_an_exported_function_is_refused(old, new, message):
     saved = exported(lambda x, y, b: gaussian()(x, y, b, 2.0), "5, 3", "7, 3", "7, 1")

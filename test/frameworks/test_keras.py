@@ -271,6 +271,27 @@ def test_a_small_blur_gives_the_exact_cost():
     assert_near(SinkhornLoss(0.01)(x, y), exact, 2e-3)
 
 
+@pytest.mark.parametrize("blur", [300, 1e4, 1e18])
+def test_a_huge_blur_compares_the_means(blur):
+    x, y = random(50, 2), random(60, 2) + 0.3
+    assert_near(SinkhornLoss(blur)(x, y), np.square(x.mean(0) - y.mean(0)).sum() / 2, 3e-4)
+
+
+def test_a_tiny_blur_does_not_overflow():
+    x = 100 * random(20, 2)
+    assert_near(SinkhornLoss(1e-18, 400)(x, x + np.float32([30, 40])), 50**2 / 2, 0.05)
+
+
+def test_sinkhorn_refuses_weights_for_points():
+    with pytest.raises(ValueError, match="sample_weight weighs whole clouds"):
+        SinkhornLoss()(random(5, 2), random(5, 2), sample_weight=random(5))
+
+
+def test_an_empty_weight_is_saved():
+    layer = KernelLayer(gaussian(), {"y": np.zeros((0, 3)), "b": np.zeros((0, 1))})
+    assert KernelLayer.from_config(layer.get_config()).get_config()["shapes"]["y"] == [0, 3]
+
+
 def test_equal_clouds_cost_nothing_before_convergence():
     x, loss = random(20, 2), SinkhornLoss(iterations=1)
     assert_near(loss(x, x), 0, 1e-7)
@@ -423,7 +444,7 @@ if BACK_END == "tensorflow":
 
 @pytest.mark.parametrize(
     "spoil",
-    [lambda text: text[: len(text) // 2], lambda text: text.replace("exp", "eXp"), lambda _: "", lambda _: 7],
+    [lambda text: text[: len(text) // 2], lambda text: text.replace("exp", "erf"), lambda _: "", lambda _: 7],
     ids=["cut", "changed", "empty", "number"],
 )
 def test_a_corrupt_kernel_in_a_saved_model_is_refused(spoil, tmp_path):

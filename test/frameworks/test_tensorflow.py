@@ -187,6 +187,47 @@ def test_variables_are_read_by_each_reduction():
     assert_close(tape.gradient(blurred, weights).numpy(), dense_gaussian(y, x, np.ones((5, 1)), 2))
 
 
+@pytest.mark.parametrize(
+    ("wrap", "shape", "dtype"),
+    [
+        (Vi, (1, 2), tf.float64),
+        (kred.LazyTensor, (4, 1, 2), tf.float64),
+        (kred.LazyTensor, (1, 1, 2), tf.float64),
+        (kred.LazyTensor, (1, 3, 2), tf.float64),
+        (Vj, (3, 2), tf.complex128),
+        (kred.Pm, (), tf.complex128),
+    ],
+)
+def test_a_variable_that_must_be_reshaped_is_read_late_too(wrap, shape, dtype):
+    v, ones = tf.Variable(tf.ones(shape, dtype)), np.ones((4, 1))
+    terms = wrap(v) * Vi(ones) * Vj(ones[:3])
+    v.assign(tf.fill(shape, tf.cast(2, dtype)))
+    with tf.GradientTape() as tape:
+        sums = [terms.sum(-2), terms[1:, :].sum(-2)]
+    assert all((own.numpy() == 6).all() for own in sums)
+    assert tf.reduce_sum(tape.gradient(sums[0], v)).numpy() == sums[0].numpy().sum() / 2
+
+
+def test_a_list_of_tensors_never_loses_its_gradient(arrays):
+    x, y, b, g = arrays
+    for job in (
+        lambda: kred.Pm([g, g]),
+        lambda: gaussian()(x, y, b, [[tf.Variable(g)]]),
+        lambda: Vi(y).sqdist(Vj(y)).solve(b, alpha=[g]),
+    ):
+        with pytest.raises(TypeError, match="list of tensors; stack them"):
+            job()
+
+
+@pytest.mark.parametrize("job", ["sum", "softmax"])
+def test_an_accumulator_follows_a_loop_or_a_branch(arrays, job):
+    def branched(f):
+        return lambda x, *rest: tf.cond(x[0, 0] < 9, lambda: f(x, *rest), lambda: 2 * f(x, *rest))
+
+    for flow in looped, branched:
+        assert_alike(*(tf.function(forward(flow(f)))(*arrays) for f in TWINS[job]), rtol=1e-7, atol=1e-8)
+
+
 def test_the_gradient_of_a_gather(arrays):
     got, want = (grad(lambda *own, f=f: tf.gather(f(*own), [3, 0, 3]))(*arrays) for f in TWINS["sum"])
     for own, twin in zip(got, want, strict=True):
@@ -247,6 +288,7 @@ assert np.allclose(tape.gradient(a, model.b), inverse.sum(1, keepdims=True))
     ("old", "new", "message"),
     [
         (b"kred.reduce", b"kred.reduc?", "kernel cannot be read"),
+        (b"math.exp", b"math.erf", "checksum"),
         (b"x3x", b"x4x", "kernel cannot be read|has shape|refining argument shapes"),
     ],
 )

@@ -155,7 +155,7 @@ def xla(library, double):
 
 
 def text_of(kernel):
-    return kernel._routine.text
+    return kernel._routine.sealed
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -180,7 +180,7 @@ def test_gradients_and_indices(xla):
 def test_ranges_are_read_from_the_device(xla):
     x, y, b = clouds()
     arguments = [x, y, b, np.array([2.0]), np.array([[0, 5, 2, 6]])]
-    (got,) = xla.queue(text_of(_restricted(text_of(gaussian()))), arguments, [np.zeros((5, 1))])()
+    (got,) = xla.queue(text_of(_restricted(gaussian().ir())), arguments, [np.zeros((5, 1))])()
     assert_close(got, dense_gaussian(x, y[2:6], b[2:6], 2))
 
 

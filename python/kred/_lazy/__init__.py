@@ -44,7 +44,8 @@ class LazyTensor(Matrix):
 
     def __array__(self, *args: object, **options: object) -> NoReturn:
         raise TypeError(
-            "a lazy tensor is not stored as an array; use its methods, reduce it over i or j, or call dense()"
+            "a lazy tensor is not stored as an array; use its methods, reduce it over i or j, or call "
+            "dense(). Wrap an array on the left of an operator in kred.Pm, kred.Vi or kred.Vj"
         )
 
     @classmethod

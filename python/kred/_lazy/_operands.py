@@ -41,7 +41,7 @@ def read(value: Any, axis: int | None, name: str) -> Reading:
             "so the graph must know it; use tf.ensure_shape"
         )
     if is_complex:
-        return _place_pairs(_portable.as_pairs(value), tuple(value.shape), axis, name)
+        return _place_pairs(_graph.reshaped(_portable.as_pairs, value), tuple(value.shape), axis, name)
     return place(value, tuple(value.shape), axis, name)
 
 
@@ -79,9 +79,10 @@ def place(value: Any, shape: tuple[int, ...], axis: int | None, name: str, parts
     if axis is None and rank > 2:
         extent = shape[:-1]
         if shape[-2] == 1:
-            return _graph.points("Vi", _portable.squeeze(value, -2), shape[-3], stored), extent, width, False
+            rows = _graph.reshaped(_portable.squeeze, value, -2)
+            return _graph.points("Vi", rows, shape[-3], stored), extent, width, False
         if shape[-3] == 1:
-            return (("Vj", stored), (), _portable.squeeze(value, -3)), extent, width, False
+            return (("Vj", stored), (), _graph.reshaped(_portable.squeeze, value, -3)), extent, width, False
         raise ValueError(
             f"{name} has shape {shape}, but must be (..., M, 1, D) to be indexed by i "
             "or (..., 1, N, D) to be indexed by j"
@@ -107,8 +108,12 @@ def _place_pairs(pairs: Any, shape: tuple[int, ...], axis: int | None, name: str
 
 def _place_parts(number: Any, axis: int | None, name: str) -> Reading:
     """Two scalars, unlike a vector, are promoted as a real scalar is, and join any framework's arrays."""
-    parts = tuple([place(part, (), axis, name)[0] for part in _portable.parts(number)])
+    parts = tuple([place(_graph.reshaped(_part, number, which), (), axis, name)[0] for which in (0, 1)])
     return ("Concat({}, {})", parts, None), POINT, 1, True
+
+
+def _part(number: Any, which: int) -> Any:
+    return _portable.parts(number)[which]
 
 
 def _is_plain(value: Any) -> bool:

@@ -45,7 +45,7 @@ def lower(ctx: Any, *operands: Any, routine: Routine, **_: Any) -> list[Any]:
         )
         for aval, slot, element in zip(ctx.avals_out, signature.results, elements, strict=True)
     ]
-    results = jax.ffi.ffi_lowering(_NAME, result_types=types)(ctx, *operands, program=routine.text)
+    results = jax.ffi.ffi_lowering(_NAME, result_types=types)(ctx, *operands, program=routine.sealed)
     return [_convert(result, element) for result, element in zip(results, elements, strict=True)]
 
 

@@ -24,7 +24,8 @@ def operand(value: Any, name: str) -> Any:
 def to_numpy(value: Any, name: str) -> Any:
     if isinstance(value, jax.core.Tracer):
         raise TypeError(
-            f"{name} is traced, but its values are needed; make the blocks outside jit, and pass them in"
+            f"{name} is traced, but its values are needed; "
+            "make the blocks outside jit, and pass them in with operands that are JAX arrays"
         )
     return np.asarray(value)
 

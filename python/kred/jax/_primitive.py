@@ -125,6 +125,11 @@ def _transpose(
     gradients: list[Any] = [None] * len(operands)
     if not given:
         return gradients
+    if any(position in routine.takes_saved for position in linear):
+        # JAX takes all that the forward call gave to be linear, a softmax's total too.
+        raise NotImplementedError(
+            "kred cannot transpose a derivative of this reduction in an operand; use jax.vjp"
+        )
     pulled = [cotangents[k] for k in given]
     start = len(operands) - (len(origin.wrt) if origin else 0)
     if origin is not None and linear[0] >= start:

@@ -1,5 +1,6 @@
 """A solve in JAX, whose `custom_linear_solve` derives the implicit derivatives."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,8 +20,11 @@ def solve(system: System, alpha: Any, arguments: Sequence[Any]) -> Any:
     values = [alpha, *system.with_unknown(operands, b)]
     watched = [*values, system.options.get("ranges"), system.preconditioner]
     if not any(isinstance(value, jax.core.Tracer) for value in watched):
-        return system.solve(jnp, alpha, values[1:]).astype(dtype)
-    alpha, *operands = vary_alike(values)
+        # Under jit even these give tracers, and so may a preconditioner.
+        with contextlib.suppress(jax.errors.TracerBoolConversionError):
+            return system.solve(jnp, alpha, values[1:]).astype(dtype)
+    alpha, *operands = vary_alike([*values, *[v for v in watched[-2:] if isinstance(v, jax.core.Tracer)]])
+    del operands[len(values) - 1 :]
 
     def multiply(a: Any) -> Any:
         return system.kernel(*system.with_unknown(operands, a), **system.options) + alpha * a

@@ -5,8 +5,10 @@ from typing import Any, Self
 
 import keras
 
+from .. import _checks
 from .._checks import type_name
 from .._kernel import Kernel, compile_mlir
+from .._routine import unseal
 from .._signature import Shape
 from . import _inputs, _tensors, _weights
 
@@ -61,16 +63,15 @@ class KernelLayer(keras.layers.Layer):  # type: ignore[misc]
     def get_config(self) -> dict[str, Any]:
         return {
             **super().get_config(),
-            "kernel": self.kernel._routine.text,
+            "kernel": self.kernel._routine.sealed,
             "weights": {weight.name: weight.config() for weight in self._planned},
             "shapes": {weight.name: list(weight.shape) for weight in self._planned},
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        text: Any = config.get("kernel")
         try:
-            kernel = compile_mlir(text)
+            kernel = compile_mlir(unseal(_checks.text(config.get("kernel"), "the kernel")))
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"the kernel saved in layer {config.get('name')!r} is corrupt, "

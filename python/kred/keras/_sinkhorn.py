@@ -1,5 +1,6 @@
 """The Sinkhorn divergence between point clouds, as a loss."""
 
+import math
 from typing import Any
 
 import keras
@@ -12,6 +13,9 @@ from . import _clouds, _tensors
 _NAMES = ("y_true", "y_pred")
 # The temperature, blur², and its inverse must both be normal numbers in float32.
 _LEAST_BLUR, _GREATEST_BLUR = 1e-18, 1e18
+# Its bounds, over the squared size of the scene. Colder, the exponents overflow. Hotter, rounding changes the
+# loss more than the temperature still does.
+_COLDEST, _HOTTEST = 1e-30, {"float32": 64.0, "float64": 1e7}
 
 
 class SinkhornLoss(keras.losses.Loss):  # type: ignore[misc]
@@ -36,6 +40,11 @@ class SinkhornLoss(keras.losses.Loss):  # type: ignore[misc]
         if _tensors.has_mask(y_pred):
             raise ValueError(
                 "y_pred has a mask, but the Sinkhorn loss gives every point of a cloud one weight"
+            )
+        is_one_pair = all(len(getattr(cloud, "shape", ())) == 2 for cloud in (y_true, y_pred))
+        if is_one_pair and any(length != 1 for length in getattr(sample_weight, "shape", ())):
+            raise ValueError(
+                "sample_weight weighs whole clouds, not points, and there is only one pair of them"
             )
         return super().__call__(y_true, y_pred, sample_weight)
 
@@ -78,13 +87,19 @@ def _divergence(x: Any, y: Any, width: int, temperature: float, iterations: int)
             t[..., None] * (log_y - kernel(y, fixed_y, own_y, t)),
         )
 
-    # The first half of the iterations cool geometrically, from where every pair is near.
-    ratio = ops.maximum(_squared_extent(fixed_x, fixed_y) / temperature, 1.0)
+    # These are logarithms of multiples of the temperature. The first half of the iterations cool
+    # geometrically, from where every pair is near.
+    scene = ops.log(ops.maximum(_squared_extent(fixed_x, fixed_y), _LEAST_BLUR**2)) - math.log(temperature)
+    coldest, hottest = math.log(_COLDEST), math.log(_HOTTEST[dtype])
+    last = ops.minimum(ops.maximum(scene + coldest, 0.0), scene + hottest)
+    fall = ops.maximum(scene - last, 0.0)
     cooling = (iterations + 1) // 2
 
     def temperature_at(step: Any) -> Any:
         left = ops.cast(ops.maximum(cooling - step, 0), "float32") / cooling
-        return temperature * ops.cast(ops.power(ratio, left), dtype)
+        # The multiple itself could overflow.
+        root = ops.cast(ops.exp(ops.add(last, ops.multiply(left, fall)) / 2), dtype)
+        return temperature * root * root
 
     def iterate(step: Any, potentials: tuple[Any, ...]) -> tuple[Any, ...]:
         # Averaging treats the clouds alike, so that equal ones give 0 after any number of iterations.

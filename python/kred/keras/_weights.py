@@ -27,7 +27,7 @@ class Weight:
 
     def config(self) -> Any:
         if isinstance(self.start, np.ndarray):
-            return self.start.tolist()
+            return self.start.tolist() if self.start.size else 0.0
         return keras.initializers.serialize(self.start)
 
 

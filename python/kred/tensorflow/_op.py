@@ -31,7 +31,7 @@ def run(routine: Routine, operands: Sequence[Any], place: int) -> list[Any]:
     types = [tf.int64 if slot.is_index else working for slot in signature.results]
     inputs = list(operands)
     attributes = (
-        *("program", routine.text, "gpu", place),
+        *("program", routine.sealed, "gpu", place),
         *("Tin", [value.dtype.as_datatype_enum for value in inputs]),
         *("Tout", [dtype.as_datatype_enum for dtype in types]),
     )
@@ -42,8 +42,10 @@ def run(routine: Routine, operands: Sequence[Any], place: int) -> list[Any]:
             op = _xla.make_op(routine, inputs, shapes, types)
         else:
             *_, op, _ = op_def_library._apply_op_helper(
-                NAME, arguments=inputs, program=routine.text, gpu=place, Tout=types
+                NAME, arguments=inputs, program=routine.sealed, gpu=place, Tout=types
             )
+            # TensorFlow reads loops and branches back from their definitions, which keep no other shapes.
+            op._set_shape_list_attr("_output_shapes", list(map(tf.TensorShape, shapes)))
         inputs, results = op.inputs[: len(inputs)], op.outputs
         for result, shape in zip(results, shapes, strict=True):
             result.set_shape(shape)

@@ -8,7 +8,7 @@ from tensorflow.python.eager import forwardprop
 from tensorflow.python.ops.parallel_for import pfor
 
 from .._operation import Reduction
-from .._routine import Routine, from_text
+from .._routine import Routine, from_text, unseal
 from . import _namespace, _op, _xla
 
 
@@ -30,14 +30,14 @@ def register() -> None:
 
 def _read(attribute: Callable[[str], Any]) -> tuple[Routine, int]:
     text = attribute("program")
-    return from_text(text if isinstance(text, str) else text.decode()), attribute("gpu")
+    return from_text(unseal(text if isinstance(text, str) else text.decode())), attribute("gpu")
 
 
 def _read_module(op: Any, error: type[Exception]) -> Routine:
     text = _xla.program_of(op.get_attr("module"))
     if text is None:
         raise error(f"No rule is defined for an {_xla.OP} that is not kred's")
-    return from_text(text)
+    return from_text(unseal(text))
 
 
 def _operation(routine: Routine, place: int) -> Reduction:

@@ -35,7 +35,7 @@ def make_op(routine: Routine, operands: Sequence[Any], shapes: Sequence[Any], dt
         results = gen_xla_ops.xla_call_module(
             args=[*operands, *models],
             version=_VERSION,
-            module=_write_module(routine.text, operands, models, list(zip(shapes, dtypes, strict=True))),
+            module=_write_module(routine.sealed, operands, models, list(zip(shapes, dtypes, strict=True))),
             Sout=[tf.TensorShape(shape) for shape in shapes],
             Tout=dtypes,
             platforms=["CPU"],
@@ -45,7 +45,7 @@ def make_op(routine: Routine, operands: Sequence[Any], shapes: Sequence[Any], dt
 
 
 def program_of(module: bytes) -> str | None:
-    """The routine's text, if `make_op` wrote this module."""
+    """The routine's sealed text, if `make_op` wrote this module."""
     found = module.startswith(b"module @kred ") and re.search(rb'\{program = "([^"]*)"', module)
     if not found:
         return None
