@@ -31,7 +31,8 @@ def test_the_formula_reference_is_current():
 def test_the_manual_names_everything_public():
     words = set(re.findall(r"\w+", "".join((ROOT / "docs" / page).read_text() for page in MANUAL)))
     names = [*kred.__all__, *dir(kred.LazyTensor), *dir(kred.Kernel)]
-    assert {name.removesuffix("_reduction") for name in names if not name.startswith("_")} <= words
+    public = [name for name in names if not name.startswith("_") and not name.endswith("__")]
+    assert {name.removesuffix("_reduction") for name in public} <= words
 
 
 def test_the_demo(tmp_path):
