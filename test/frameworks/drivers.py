@@ -175,9 +175,14 @@ class Keras(_BACK_END):
         return np.asarray(value)
 
     def vjp(self, function, arguments, cotangent):
-        from keras.ops import convert_to_tensor
+        import keras
 
-        return super().vjp(function, [*map(convert_to_tensor, arguments)], convert_to_tensor(cotangent))
+        # Unless it is told the dtype, Keras narrows float64.
+        *arguments, cotangent = [
+            keras.ops.convert_to_tensor(value, keras.backend.standardize_dtype(value.dtype))
+            for value in (*arguments, cotangent)
+        ]
+        return super().vjp(function, arguments, cotangent)
 
     def run(self, job, *arrays):
         import keras
