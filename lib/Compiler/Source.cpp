@@ -1,10 +1,14 @@
 #include "Source.h"
 
+#include "../Dialect/Kred/IR/Version.h"
 #include "Diagnostics.h"
 #include "kred/Conversion/Passes.h"
 #include "kred/Dialect/Kred/Transforms/Passes.h"
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/MemoryBufferRef.h"
 
 using namespace mlir;
 using namespace kred;
@@ -37,14 +41,20 @@ Status accept(OwningOpRef<ModuleOp> module, const ErrorCapture &errors, Source &
   return {};
 }
 
+/// From an opening quote to the closing one.
+size_t skipString(StringRef text, size_t at) {
+  for (++at; at < text.size() && text[at] != '"'; ++at)
+    at += text[at] == '\\';
+  return at;
+}
+
 /// MLIR recurses without a bound into brackets, chains of aliases and affine expressions.
 Status checkNesting(StringRef text) {
   int depth = 0, aliases = 0;
   for (size_t at = 0; at < text.size() && depth <= kMaxNesting; ++at) {
     char c = text[at];
     if (c == '"') {
-      for (++at; at < text.size() && text[at] != '"'; ++at)
-        at += text[at] == '\\';
+      at = skipString(text, at);
     } else if (text.substr(at).starts_with("//")) {
       at = std::min(text.size(), text.find('\n', at));
     } else if (text.substr(at).starts_with("->")) {
@@ -61,6 +71,25 @@ Status checkNesting(StringRef text) {
     return {};
   return badValue("the IR is past the limit of " + std::to_string(kMaxNesting) +
                   (depth > kMaxNesting ? " levels of nesting" : " aliases"));
+}
+
+/// Looks at the text itself, since IR of a newer version need not parse.
+Status checkVersion(StringRef text) {
+  for (size_t at = 0; at < text.size(); ++at) {
+    StringRef rest = text.substr(at);
+    if (text[at] == '"') {
+      at = skipString(text, at);
+    } else if (rest.starts_with("//")) {
+      at = std::min(text.size(), text.find('\n', at));
+    } else if (rest.consume_front(kVersionAttr) && rest.ltrim().starts_with("=")) {
+      rest = rest.ltrim().drop_front().ltrim();
+      uint64_t version = 0;
+      if (!rest.take_while(llvm::isAlnum).getAsInteger(10, version) && version > kFormatVersion)
+        return badValue(describeWrongVersion(Twine(version)));
+      break;
+    }
+  }
+  return {};
 }
 
 } // namespace
@@ -84,11 +113,17 @@ Status kred::readFormula(const FormulaKernel &formula, Source &source) {
 }
 
 Status kred::readIR(StringRef text, Source &source) {
+  // MLIR's reader of bytecode trusts its counts and types, so one damaged byte can end the process.
+  if (isBytecode(llvm::MemoryBufferRef(text, "IR")))
+    return badValue("the IR is MLIR bytecode, but kred compiles only text; convert it with "
+                    "'kred-opt kernel.mlirbc -o kernel.mlir'");
   // The IR of the largest formula fits.
   constexpr size_t kMaxMegabytes = 32;
   if (text.size() > kMaxMegabytes << 20)
     return badValue("the IR has " + std::to_string(text.size()) +
                     " bytes of text, past the limit of " + std::to_string(kMaxMegabytes) + " MB");
+  if (Status status = checkVersion(text); status.failed())
+    return status;
   SourceContext context;
   ErrorCapture errors(context);
   errors.addText("IR", text);

@@ -2,6 +2,7 @@
 
 #include "kred/Dialect/Kred/IR/Kred.h"
 
+#include "Version.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/Matchers.h"
@@ -27,6 +28,7 @@ void KredDialect::initialize() {
 #define GET_OP_LIST
 #include "kred/Dialect/Kred/IR/KredOps.cpp.inc"
       >();
+  addInterfaces<BytecodeVersioning>();
 }
 
 Operation *KredDialect::materializeConstant(OpBuilder &builder, Attribute value, Type type,
