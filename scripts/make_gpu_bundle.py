@@ -18,7 +18,7 @@ NAME = "kred-gpu"
 MOST_BYTES = 40 << 20
 
 CARRIED = (
-    *("python/kred", "python/native", "include/kred-c"),
+    *("python/kred", "python/native", "include/kred-c", "include/kred.h"),
     *("test/python", "benchmarks", "scripts", "examples", "docs"),
     *("pyproject.toml", "README.md", "LICENSE", "THIRD_PARTY_NOTICES"),
 )

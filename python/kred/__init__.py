@@ -2,6 +2,7 @@
 
 from . import _frameworks, _native, _progress, adapters, ranges
 from ._conjugate_gradients import ConvergenceWarning
+from ._include import get_include
 from ._kernel import Kernel, compile, compile_mlir
 from ._lazy import LazyTensor, Pm, Vi, Vj
 from ._rules import custom_derivative, stop_gradient, transform_cotangent
@@ -19,6 +20,7 @@ __all__ = [
     "compile",
     "compile_mlir",
     "custom_derivative",
+    "get_include",
     "get_num_threads",
     "ranges",
     "set_num_threads",

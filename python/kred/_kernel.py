@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -121,6 +122,15 @@ class Kernel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return compile_mlir, (self._routine.text,)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """numba asks any object that it does not know for this, so nothing has to be registered before."""
+        if "numba" not in sys.modules:
+            raise AttributeError("a Kernel has a numba type only once numba is imported")
+        from ._numba import type_of
+
+        return type_of(self._signature)
 
     def _results(self, given: tuple[Any, ...], device: Any) -> Sequence[Any]:
         if len(given) != len(self._signature.names):
@@ -255,6 +265,13 @@ def compile_mlir(text: str) -> Kernel:
 
 # Pickles name this function, so they must find it under its public name.
 compile_mlir.__module__ = "kred"
+
+
+def program_of(kernel: object) -> Program:
+    """What `kred_borrow` lends. It lives as long as `kernel`."""
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"kred_borrow takes a kred.Kernel, not {_checks.type_name(kernel)}")
+    return kernel._routine.runner
 
 
 def shorten(text: str, limit: int = 300) -> str:

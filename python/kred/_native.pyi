@@ -7,6 +7,9 @@ Every slow call releases the GIL and answers Ctrl-C.
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+# A capsule with the table that include/kred_python.h describes.
+_C_API: object
+
 class ProgressBar(Protocol):
     def update(self, fraction: float, /) -> None: ...
     def close(self) -> None: ...

@@ -4,7 +4,7 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m pybind11 --cmakedir
 find_package(pybind11 CONFIG REQUIRED HINTS "${pybind11_hint}")
 
 pybind11_add_module(_native NO_EXTRAS
-                    Bridge.cpp DeviceArrays.cpp Exchange.cpp Module.cpp NumPy.cpp Run.cpp)
+                    Bridge.cpp Capsule.cpp DeviceArrays.cpp Exchange.cpp Module.cpp NumPy.cpp Run.cpp)
 target_link_libraries(_native PRIVATE kred)
 set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN")
 install(TARGETS _native LIBRARY DESTINATION kred COMPONENT python)

@@ -1,5 +1,6 @@
 // kred._native. python/kred/_native.pyi documents it.
 
+#include "Capsule.h"
 #include "Libraries.h"
 #include "kred-c/Adapters.h"
 
@@ -146,6 +147,7 @@ PYBIND11_MODULE(_native, module) {
       .def("offload", offload)
       .def("enqueue", enqueue);
   py::class_<Exchange>(module, "Exchange").def(py::init<py::tuple>());
+  module.attr("_C_API") = makeApiCapsule();
 
   module.def("language", [] { return toString(kred_private_get_language()); });
   module.def("info", [] {

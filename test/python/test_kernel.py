@@ -42,7 +42,7 @@ def test_importing_kred_imports_only_numpy():
     code = "import sys, kred; print(*{name.partition('.')[0] for name in sys.modules})"
     modules = set(run_python("-c", code).stdout.split())
     assert "numpy" in modules
-    assert not modules & {"torch", "jax", "scipy", "tqdm", "IPython", "tensorflow"}
+    assert not modules & {"torch", "jax", "scipy", "tqdm", "IPython", "tensorflow", "numba"}
 
 
 def test_arguments_by_position_and_by_name():
