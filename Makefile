@@ -3,6 +3,7 @@
 PYTHON ?= python3
 FUZZ_SECONDS ?= 600
 BENCH_FLAGS ?=
+PREFIX ?= /usr/local
 # A folder for JUnit reports, if any are wanted.
 REPORTS ?=
 export PYTHON
@@ -22,7 +23,7 @@ CONFIGURE := cmake -G Ninja -S . -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
 ON_ALL_CORES := -n auto --maxprocesses 4 --dist worksteal
 report = $(if $(REPORTS),--junitxml="$(REPORTS)/$(1).xml")
 
-CXX_FILES = $(shell find include lib tools python/native test -name '*.cpp' -o -name '*.c' -o -name '*.h')
+CXX_FILES = $(shell find include lib tools python/native python/kred/include examples test -name '*.cpp' -o -name '*.c' -o -name '*.h')
 CMAKE_DOCS := dialect.md passes.md
 LINT_CHECKS := lint-clang-format lint-ruff lint-ruff-format lint-mypy lint-docs lint-clang-tidy
 SYSTEM_GROUPS := system-build system-lint system-sanitize system-bench
@@ -30,12 +31,15 @@ SYSTEM_GROUPS := system-build system-lint system-sanitize system-bench
 .PHONY: build demo bench gpu-bundle docs format clean lint $(LINT_CHECKS) $(SYSTEM_GROUPS) \
 	build-docs build-sanitize \
 	build-double test test-lit test-python test-full test-slow test-sanitize test-fuzz test-packaging test-oldest \
-	test-frameworks test-oldest-frameworks
+	test-frameworks test-oldest-frameworks test-embedding build-tsan install
 .DELETE_ON_ERROR:
 
 build: build/build.ninja
 	$(COMPILE) ninja -C build
 	cmake --install build --component python --prefix python
+
+install: build
+	for part in sdk mlir; do cmake --install build --prefix "$(PREFIX)" --component $$part || exit; done
 
 demo: build $(STAMPS)/demo
 	$(BIN)/python examples/demo.py
@@ -60,13 +64,16 @@ clean:
 
 # Tests
 
-test: test-lit test-python test-frameworks
+test: test-lit test-python test-frameworks test-embedding
 
 test-lit: build $(STAMPS)/test
 	$(BIN)/lit -sv build/test
 
 test-python: build build-double $(STAMPS)/test
 	$(BIN)/python -m pytest $(ON_ALL_CORES) test/python $(call report,python)
+
+test-embedding: build build-double $(STAMPS)/embedding
+	$(BIN)/python -m pytest $(ON_ALL_CORES) test/embedding $(call report,embedding)
 
 # With the venv $(1). Keras has one back end in a process. Each run goes ahead even if one before it has failed.
 define test_frameworks
@@ -85,16 +92,18 @@ test-frameworks: build build-double $(STAMPS)/frameworks
 # The longest part starts first, so that under `make -j2` the rest runs beside it.
 # Packages come before any build, since they may upgrade the system's headers.
 test-full: | system-sanitize
-	$(MAKE) build build-sanitize
+	$(MAKE) build build-sanitize build-tsan
 	$(MAKE) test-slow test test-sanitize test-fuzz test-oldest test-oldest-frameworks test-packaging
 
 test-slow: build build-double $(STAMPS)/frameworks
 	$(BIN)/python -m pytest $(ON_ALL_CORES) test/python -m full
 	$(BIN)/python -m pytest $(ON_ALL_CORES) test/frameworks -m full
 
-test-sanitize: build-sanitize $(STAMPS)/test
+test-sanitize: build-sanitize build-tsan $(STAMPS)/test
 	$(BIN)/lit -sv build-sanitize/test
 	build-sanitize/bin/kred-stress
+	KRED_CACHE_SIZE=0 KRED_NUM_THREADS=4 build-sanitize/bin/kred-capi-asan
+	KRED_CACHE_SIZE=0 KRED_NUM_THREADS=4 build/bin/kred-capi-tsan
 
 # libFuzzer writes what it finds into the first folder, which keeps the seeds as they are.
 test-fuzz: build-sanitize
@@ -160,7 +169,7 @@ $(STAMPS)/%: requirements/%.txt $(STAMPS)/venv
 	@touch $@
 
 $(STAMPS)/test: requirements/demo.txt requirements/cuda.txt requirements/keops.txt
-$(STAMPS)/frameworks: $(STAMPS)/test
+$(STAMPS)/frameworks $(STAMPS)/embedding: $(STAMPS)/test
 $(STAMPS)/bench: requirements/keops.txt requirements/frameworks.txt
 
 $(OLDEST)/stamp: $(addprefix requirements/,oldest.txt test.txt demo.txt cuda.txt keops.txt) | system-build
@@ -187,4 +196,7 @@ build-double: build/build.ninja $(STAMPS)/cuda
 	$(COMPILE) ninja -C build kred_cuda_double
 
 build-sanitize: build-sanitize/build.ninja
-	$(COMPILE) ninja -C build-sanitize kred-opt kred-fuzz-formula kred-stress
+	$(COMPILE) ninja -C build-sanitize kred-opt kred-fuzz-formula kred-stress kred-capi-asan
+
+build-tsan: build/build.ninja | system-sanitize
+	$(COMPILE) ninja -C build kred-capi-tsan

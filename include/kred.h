@@ -39,7 +39,7 @@ enum {
   /* The GPU or its driver cannot be used. */
   KRED_NO_DEVICE = 6,
   KRED_SHORT_WORKSPACE = 7,
-  /* This needs a newer kred, or another processor. */
+  /* The program was built for a newer kred, or for another processor. */
   KRED_UNSUPPORTED = 8
 };
 
@@ -55,7 +55,8 @@ KRED_API kred_status kred_check_abi(int version);
 
 typedef struct kred_kernel kred_kernel;
 
-/* The arguments of Python's kred.compile. Zero is the default of each member after `alias_count`. */
+/* The arguments of Python's kred.compile. Zero is the default of each member after `alias_count`.
+ */
 typedef struct {
   /* sizeof(kred_formula) */
   size_t size;

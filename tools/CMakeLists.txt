@@ -1,5 +1,22 @@
 add_executable(kred-opt kred-opt/kred-opt.cpp)
-target_link_libraries(kred-opt PRIVATE kred_compiler)
+target_link_libraries(kred-opt PRIVATE kred_interop)
 if(KRED_SANITIZE)
   target_link_libraries(kred-opt PRIVATE kred_sanitizer_options)
+endif()
+
+if(NOT KRED_SANITIZE)
+  file(GLOB compile_sources CONFIGURE_DEPENDS kred-compile/*.cpp)
+  add_executable(kred-compile ${compile_sources})
+  target_link_libraries(kred-compile PRIVATE kred)
+  set_target_properties(kred-compile PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+  add_dependencies(kred-compile kred_rt)
+
+  # It takes MLIR and LLVM from the program that loads it, so it links kred's archives alone.
+  add_library(KredPlugin MODULE kred-plugin/Plugin.cpp)
+  set_target_properties(KredPlugin PROPERTIES PREFIX "")
+  target_compile_definitions(KredPlugin PRIVATE KRED_VERSION="${PROJECT_VERSION}")
+  foreach(part kred_interop kred_compiler kred_rt)
+    add_dependencies(KredPlugin ${part})
+    target_link_libraries(KredPlugin PRIVATE $<TARGET_FILE:${part}>)
+  endforeach()
 endif()

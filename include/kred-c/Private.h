@@ -1,4 +1,4 @@
-/* libkred's C API. It is private: it serves only modules built with the same libkred.
+/* The part of libkred's C API that serves only modules built with the same libkred.
  *
  * Every function may be called from any thread. One that can fail returns a code, and leaves a
  * message for kred_private_get_error. */
@@ -24,7 +24,10 @@ typedef enum {
   KRED_PRIVATE_INTERRUPTED,
   KRED_PRIVATE_INTERNAL,
   /* The GPU or its driver cannot be used. */
-  KRED_PRIVATE_NO_DEVICE
+  KRED_PRIVATE_NO_DEVICE,
+  /* These two come only from the calls of kred.h. */
+  KRED_PRIVATE_SHORT_WORKSPACE,
+  KRED_PRIVATE_UNSUPPORTED
 } kred_private_code;
 
 enum { KRED_PRIVATE_MAX_RANK = 32 };
@@ -71,8 +74,8 @@ typedef struct {
   /* Gives device memory, aligned to 256 bytes, for work on `stream`; or null if there is none. It
    * is called at most once, and the caller may free the memory, in stream order, on return.
    *
-   * If `allocate` is null, all arguments and results are in host memory, `stream` is ignored, and
-   * the call waits for the GPU. */
+   * If `allocate` is null, the results are in host memory, a null `stream` is the thread's own,
+   * and the call waits for the GPU. */
   void *(*allocate)(void *context, size_t bytes);
   void *context;
 } kred_private_device;
@@ -130,6 +133,13 @@ kred_private_code kred_private_print(const kred_private_kernel *kernel, kred_pri
                                      kred_private_text *text);
 kred_private_code kred_private_explain(const kred_private_kernel *kernel, int float_bytes,
                                        const kred_private_poll *poll, kred_private_text *text);
+
+/* An object file for libkred_rt.a, with the functions NAME_infer, NAME_workspace_size, NAME_run and
+ * NAME_error for each of `names`, which must be C identifiers. */
+kred_private_code kred_private_compile_ahead(const kred_private_kernel *const *kernels,
+                                             const kred_private_text *names, size_t count,
+                                             int float_bytes, const kred_private_text *targets,
+                                             size_t target_count, kred_private_text *object);
 
 typedef struct {
   /* The elements are int64 if this is set, and floats otherwise. */

@@ -31,6 +31,12 @@ kred_tablegen(generated Conversion/Passes.td
               include/kred/Conversion/Passes.h.inc -gen-pass-decls -name Conversion)
 add_custom_target(kred-headers DEPENDS ${generated})
 
+set(interop "")
+foreach(name Lowering Raising)
+  kred_tablegen(interop Interop/${name}.td include/kred/Interop/${name}.h.inc -gen-pass-decls -name ${name})
+endforeach()
+add_custom_target(kred-interop-headers DEPENDS ${interop})
+
 kred_tablegen(pages ${ir}/KredOps.td docs/dialect.raw.md -gen-dialect-doc -dialect=kred)
 kred_tablegen(pages AllPasses.td docs/passes.raw.md -gen-pass-doc)
 add_custom_target(kred-docs

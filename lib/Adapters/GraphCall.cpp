@@ -119,9 +119,11 @@ Status GraphCall::prepare() {
   if (Status status = checkCall(signature, arrays.data(), arrays.size(), floatBytes, shapes);
       status.failed())
     return status;
-  for (const Signature::Result &result : signature.results)
-    results.push_back({result.isIndex ? Element::Int64 : floats,
-                       shapes.getShape(result, arrays.data()), nullptr});
+  for (const Signature::Result &result : signature.results) {
+    List<int64_t> shape = shapes.getShape(result, arrays.data());
+    results.push_back(
+        {result.isIndex ? Element::Int64 : floats, {shape.begin(), shape.end()}, nullptr});
+  }
   return {};
 }
 

@@ -1,5 +1,6 @@
 #include "kred-c/Private.h"
 
+#include "kred/Compiler/Ahead.h"
 #include "kred/Compiler/DiskCache.h"
 #include "kred/Compiler/Kernel.h"
 #include "kred/Compiler/Pipelines.h"
@@ -171,6 +172,21 @@ kred_private_code kred_private_explain(const kred_private_kernel *kernel, int fl
   return report(unwrap(kernel).explain(float_bytes, {poll}, explained), explained, text);
 }
 
+kred_private_code kred_private_compile_ahead(const kred_private_kernel *const *kernels,
+                                             const kred_private_text *names, size_t count,
+                                             int float_bytes, const kred_private_text *targets,
+                                             size_t target_count, kred_private_text *object) {
+  std::vector<Export> exports;
+  exports.reserve(count);
+  for (size_t number = 0; number < count; ++number) {
+    const Kernel &kernel = unwrap(kernels[number]);
+    exports.push_back({take(names[number]), kernel.getSource(), kernel.getSignature()});
+  }
+  std::string bytes;
+  return report(compileAhead(std::move(exports), float_bytes, take(targets, target_count), bytes),
+                bytes, object);
+}
+
 kred_private_code kred_private_infer(const kred_private_kernel *kernel, int float_bytes,
                                      const kred_private_array *arguments, size_t count,
                                      kred_private_result *results) {
@@ -179,7 +195,7 @@ kred_private_code kred_private_infer(const kred_private_kernel *kernel, int floa
   if (Status status = checkCall(signature, arguments, count, float_bytes, shapes); status.failed())
     return report(std::move(status));
   for (const Signature::Result &result : signature.results) {
-    std::vector<int64_t> shape = shapes.getShape(result, arguments);
+    List<int64_t> shape = shapes.getShape(result, arguments);
     results->is_index = result.isIndex;
     results->rank = static_cast<int>(shape.size());
     llvm::copy(shape, (results++)->shape);
@@ -192,7 +208,8 @@ kred_private_code kred_private_run(const kred_private_kernel *kernel, int float_
                                    void *const *results, const kred_private_threads *threads,
                                    const kred_private_poll *poll) {
   return report(unwrap(kernel).run(float_bytes, arguments, count, results,
-                                   threads ? *threads : Threads(), {poll}));
+                                   threads ? Threads{threads->count, threads->team} : Threads(),
+                                   {poll}));
 }
 
 kred_private_code kred_private_run_on_device(const kred_private_kernel *kernel, int float_bytes,

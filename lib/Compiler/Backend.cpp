@@ -77,19 +77,26 @@ public:
   }
   ModuleOp getModule() const { return *module; }
 
-  /// Appends to `output`.
-  Status generate(CodeGenerator::Output kind, std::string &output) {
-    llvm::LLVMContext context;
+  Status translate(llvm::LLVMContext &context, std::unique_ptr<llvm::Module> &translated) {
     Operation *code = *module;
     if (variant.target->isGpu())
       code = *module->getOps<gpu::GPUModuleOp>().begin();
-    std::unique_ptr<llvm::Module> translated = translateModuleToLLVMIR(
+    translated = translateModuleToLLVMIR(
         code, context, "kred",
         /*disableVerification=*/readEnvironment("KRED_VERIFY_PASSES").empty());
     if (!translated)
       return errors.asInternal();
     if (variant.target->emulated)
       emulateAvx512(*translated);
+    return {};
+  }
+
+  /// Appends to `output`.
+  Status generate(CodeGenerator::Output kind, std::string &output) {
+    llvm::LLVMContext context;
+    std::unique_ptr<llvm::Module> translated;
+    if (Status status = translate(context, translated); status.failed())
+      return status;
     output += variant.target->isGpu()
                   ? session->generator.generatePtx(*translated, variant.arch, kind)
                   : session->generator.generate(*translated, *variant.target, kind);
@@ -121,6 +128,15 @@ Status kred::compile(StringRef source, const Variant &variant, std::string &comp
     return status;
   llvm::raw_string_ostream(compiled) << compilation.getPlan() << '\0';
   return compilation.generate(CodeGenerator::Output::Object, compiled);
+}
+
+Status kred::translate(StringRef source, const Variant &variant, llvm::LLVMContext &context,
+                       Plan &plan, std::unique_ptr<llvm::Module> &module) {
+  Compilation compilation(variant);
+  if (Status status = compilation.lower(source, buildUpToCode); status.failed())
+    return status;
+  plan = decodePlan(compilation.getPlan());
+  return compilation.translate(context, module);
 }
 
 std::pair<Plan, StringRef> kred::unpack(StringRef compiled) {

@@ -7,6 +7,7 @@
 #include "kred/Runtime/Status.h"
 
 namespace llvm {
+class LLVMContext;
 class Module;
 } // namespace llvm
 
@@ -21,6 +22,10 @@ constexpr llvm::StringLiteral kHelpersSource = "module {}";
 Status compile(llvm::StringRef source, const Variant &variant, std::string &compiled);
 /// Splits what `compile` gave.
 std::pair<Plan, llvm::StringRef> unpack(llvm::StringRef compiled);
+
+/// Stops before LLVM's optimiser.
+Status translate(llvm::StringRef source, const Variant &variant, llvm::LLVMContext &context,
+                 Plan &plan, std::unique_ptr<llvm::Module> &module);
 
 Status planOnly(llvm::StringRef source, const Variant &variant, Plan &plan);
 Status printStage(llvm::StringRef source, llvm::StringRef stage, const Variant &variant,

@@ -61,9 +61,20 @@ static FunctionPassManager buildCleanUp() {
 }
 
 std::string CodeGenerator::generate(Module &module, const kred::Target &target, Output output) {
+  return emit(module, getMachine(target, prepare(module, target)), output);
+}
+
+std::string CodeGenerator::generateMixed(Module &module) {
+  TargetMachine &machine = getMachine(*findTarget("portable"), CodeGenOptLevel::Default);
+  module.setTargetTriple(machine.getTargetTriple());
+  module.setDataLayout(machine.createDataLayout());
+  return emit(module, machine, Output::Object);
+}
+
+CodeGenOptLevel CodeGenerator::prepare(Module &module, const kred::Target &target) {
   bool optimizes = module.getInstructionCount() <= kMostOptimized;
-  TargetMachine &machine =
-      getMachine(target, optimizes ? CodeGenOptLevel::Default : CodeGenOptLevel::None);
+  CodeGenOptLevel level = optimizes ? CodeGenOptLevel::Default : CodeGenOptLevel::None;
+  TargetMachine &machine = getMachine(target, level);
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
   for (Function &function : module) {
@@ -79,7 +90,7 @@ std::string CodeGenerator::generate(Module &module, const kred::Target &target, 
   }
   if (optimizes)
     run(buildCleanUp(), module, machine);
-  return emit(module, machine, output);
+  return level;
 }
 
 std::string CodeGenerator::emit(Module &module, TargetMachine &machine, Output output) {

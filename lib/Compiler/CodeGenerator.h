@@ -17,6 +17,10 @@ public:
 
   /// The code uses the target's instructions only, scheduled for the host.
   std::string generate(llvm::Module &module, const Target &target, Output output);
+  /// The first half of that. Returns the level that suits the rest.
+  llvm::CodeGenOptLevel prepare(llvm::Module &module, const Target &target);
+  /// An object from prepared modules that have been linked. Other functions in it run on any CPU.
+  std::string generateMixed(llvm::Module &module);
   /// PTX is both the assembly and the object. The architecture must be one of listArchitectures.
   std::string generatePtx(llvm::Module &module, int arch, Output output);
   static std::vector<int> listArchitectures();

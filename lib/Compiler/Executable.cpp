@@ -110,20 +110,10 @@ Status Executable::link(StringRef bytes) {
   if (linker.hasError() || memory->finalizeMemory(&error))
     return cannotLoad(error);
 
-  for (size_t number = 0; number < plan.stages.size(); ++number) {
-    auto find = [&](const char *name) {
-      return reinterpret_cast<StageFunction>(
+  for (auto [number, stage] : enumerate(plan.stages))
+    for (auto [name, member] : kStageFunctions)
+      stage.*member = reinterpret_cast<StageFunction>(
           linker.getSymbolLocalAddress(getStageSymbol(number, name)));
-    };
-    Stage &stage = plan.stages[number];
-    stage.pack = find("pack");
-    stage.init = find("init");
-    stage.sweep = find("sweep");
-    stage.shortSweep = find("short_sweep");
-    stage.maskedSweep = find("masked_sweep");
-    stage.merge = find("merge");
-    stage.finish = find("finish");
-  }
   return {};
 }
 

@@ -1,10 +1,12 @@
 #include "Job.h"
 
 #include "kred/Runtime/Threads.h"
+#include "llvm/Support/ErrorHandling.h"
 
 #include <cfenv>
 #include <future>
 #include <pthread.h>
+#include <utility>
 
 using namespace kred;
 
@@ -25,6 +27,26 @@ struct ForkGateReader {
   ~ForkGateReader() { pthread_rwlock_unlock(&forkGate); }
 };
 
+/// LLVM would abort. It is built without exceptions, so these leak what the job held.
+void throwOnFatalErrors() {
+  llvm::install_bad_alloc_error_handler([](void *, const char *, bool) { throw std::bad_alloc(); });
+  llvm::install_fatal_error_handler(
+      [](void *, const char *reason, bool) { throw std::runtime_error(reason); });
+}
+
+Status catchAll(const std::function<Status()> &work) {
+  static std::once_flag installed;
+  std::call_once(installed, throwOnFatalErrors);
+  try {
+    return work();
+  } catch (const std::bad_alloc &) {
+    return {KRED_PRIVATE_NO_MEMORY, "no memory is left for the compiler"};
+  } catch (const std::exception &error) {
+    return {KRED_PRIVATE_INTERNAL,
+            std::string("internal error in kred's compiler: ") + error.what()};
+  }
+}
+
 } // namespace
 
 Status kred::runJob(Poller poller, std::function<Status()> work) {
@@ -37,7 +59,7 @@ Status kred::runJob(Poller poller, std::function<Status()> work) {
     // MLIR's thread-local caches lock their context as they are destroyed. This is the thread's
     // first thread-local, so it outlasts them.
     thread_local ForkGateReader reader;
-    outcome->set_value(std::exchange(work, nullptr)());
+    outcome->set_value(catchAll(std::exchange(work, nullptr)));
   };
   if (!startThread(std::move(body), kStackBytes))
     return {KRED_PRIVATE_NO_MEMORY,

@@ -5,7 +5,6 @@
 #include "Job.h"
 #include "Source.h"
 #include "kred/Dialect/Kred/Transforms/Passes.h"
-#include "kred/Runtime/Device.h"
 #include "kred/Runtime/Settings.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -58,16 +57,17 @@ Status Kernel::addRanges(Poller poller, std::unique_ptr<Kernel> &kernel) const {
 }
 
 Kernel::Kernel(std::string source, Signature signature)
-    : source(std::make_shared<const std::string>(std::move(source))),
-      signature(std::move(signature)) {}
+    : Runnable(std::move(signature)),
+      source(std::make_shared<const std::string>(std::move(source))) {}
 
 Kernel::~Kernel() {
   for (auto &variant : variants)
     delete variant.load();
 }
 
-Status Kernel::getExecutable(const Variant &variant, Poller poller,
-                             const Executable *&executable) const {
+Status Kernel::chooseTarget(const Target *&target) const { return getTarget(target); }
+
+Status Kernel::findPlan(const Variant &variant, Poller poller, const Plan *&plan) const {
   size_t number = variant.target - getTargets().data();
   for (bool choice : {variant.floatBytes == 8, variant.schedule == Schedule::Columns,
                       variant.wideIndices, variant.foldScales, variant.transposed})
@@ -84,70 +84,13 @@ Status Kernel::getExecutable(const Variant &variant, Poller poller,
     if (Shared *none = nullptr; variants[number].compare_exchange_strong(none, obtained.get()))
       std::ignore = obtained.release();
   }
-  executable = variants[number].load()->get();
+  plan = &variants[number].load()->get()->getPlan();
   return {};
 }
 
-Status Kernel::run(int floatBytes, const Array *arguments, size_t count, void *const *results,
-                   Threads threads, Poller poller) const {
-  Shapes shapes;
-  Invocation call{signature, shapes, arguments, results, floatBytes, threads, poller};
-  Variant variant{nullptr, floatBytes};
-  if (Status status = getTarget(variant.target); status.failed())
-    return status;
-  if (variant.target->isGpu())
-    return runOnDevice(floatBytes, arguments, count, results, {}, poller);
-  if (Status status = checkCall(signature, arguments, count, floatBytes, shapes); status.failed())
-    return status;
-  if (Status status = threads.count > 0 ? Status() : getNumThreads(call.threads.count);
-      status.failed())
-    return status;
-  if (call.isEmpty())
-    return {};
-
-  std::optional<Schedule> forced = getForcedSchedule();
-  variant.schedule =
-      forced.value_or(chooseSchedule(signature, shapes, *variant.target, floatBytes));
-  variant.transposed = shouldTranspose(signature, shapes, forced);
-  variant.wideIndices = needsWideIndices(signature, shapes, floatBytes);
-  // The second time round, there are no assumptions.
-  for (bool done = false; !done; variant.foldScales = false) {
-    const Executable *executable = nullptr;
-    if (Status status = getExecutable(variant, poller, executable); status.failed())
-      return status;
-    if (Status status = execute(executable->getPlan(), call, done); status.failed())
-      return status;
-  }
-  return {};
-}
-
-Status Kernel::runOnDevice(int floatBytes, const Array *arguments, size_t count,
-                           void *const *results, const kred_private_device &device,
-                           Poller poller) const {
-  Shapes shapes;
-  if (Status status = checkCall(signature, arguments, count, floatBytes, shapes); status.failed())
-    return status;
-  auto findPlanOf = [&](const Kernel &kernel, const Variant &variant, const Plan *&plan) {
-    const Executable *executable = nullptr;
-    Status status = kernel.getExecutable(variant, poller, executable);
-    if (executable)
-      plan = &executable->getPlan();
-    return status;
-  };
-  auto findPlan = [&](Schedule schedule, bool foldScales, const Plan *&plan) {
-    bool wideIndices = needsWideIndices(signature, shapes, floatBytes);
-    return findPlanOf(*this, {&getGpuTarget(), floatBytes, schedule, wideIndices, foldScales},
-                      plan);
-  };
-  auto findHelpers = [&](cuda::Program *&program) {
-    static const auto &helpers = *new Kernel(kHelpersSource.str(), {});
-    const Plan *plan = nullptr;
-    Status status = findPlanOf(helpers, {&getGpuTarget(), floatBytes}, plan);
-    program = plan ? plan->program : nullptr;
-    return status;
-  };
-  return cuda::execute({findPlan, findHelpers},
-                       {signature, shapes, arguments, results, floatBytes, {}, poller}, device);
+Status Kernel::findHelpers(int floatBytes, Poller poller, const Plan *&plan) const {
+  static const auto &helpers = *new Kernel(kHelpersSource.str(), {});
+  return helpers.findPlan({&getGpuTarget(), floatBytes}, poller, plan);
 }
 
 Status Kernel::print(std::string stage, const Variant &variant, Poller poller,

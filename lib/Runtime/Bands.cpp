@@ -48,7 +48,7 @@ public:
   }
 
   Status cut(Progress &progress) {
-    std::vector<Block> crossing, merged;
+    List<Block> crossing, merged;
     auto next = blocks.begin();
     int64_t unreported = 0;
     for (int64_t row = 0, end = 0; row < rows; row = end) {
@@ -94,11 +94,11 @@ private:
   void sort() {
     auto byRow = [](const Block &a, const Block &b) { return a.firstRow < b.firstRow; };
     if (!std::is_sorted(blocks.begin(), blocks.end(), byRow)) {
-      std::vector<int64_t> places(rows + 1);
+      List<int64_t> places(rows + 1);
       for (const Block &block : blocks)
         ++places[block.firstRow + 1];
       std::partial_sum(places.begin(), places.end(), places.begin());
-      std::vector<Block> sorted(blocks.size());
+      List<Block> sorted(blocks.size());
       for (const Block &block : blocks)
         sorted[places[block.firstRow]++] = block;
       blocks = std::move(sorted);
@@ -111,7 +111,7 @@ private:
   }
 
   /// Joins the blocks that touch, and then the bands that are alike.
-  Status addBand(Span own, const std::vector<Block> &crossing) {
+  Status addBand(Span own, const List<Block> &crossing) {
     Band band{own, {static_cast<int64_t>(spans.size()), 0}, 0};
     const Block *previous = nullptr;
     for (const Block &block : crossing) {
@@ -141,9 +141,9 @@ private:
   int64_t rows, columns;
   bool isSwapped;
   /// Those that are not empty, by first row and then by first column.
-  std::vector<Block> blocks;
-  std::vector<Band> &bands;
-  std::vector<Span> &spans;
+  List<Block> blocks;
+  List<Band> &bands;
+  List<Span> &spans;
 };
 
 } // namespace

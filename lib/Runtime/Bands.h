@@ -5,8 +5,7 @@
 
 #include "Progress.h"
 #include "WorkList.h"
-
-#include <map>
+#include "kred/Runtime/Arena.h"
 
 namespace kred {
 
@@ -21,8 +20,8 @@ struct Band {
 
 /// The pairs of one batch item. The bands cover all rows, in order, and the spans of each rise.
 struct Bands {
-  std::vector<Band> bands;
-  std::vector<Span> spans;
+  List<Band> bands;
+  List<Span> spans;
 };
 
 /// The ranges of one stage. Batch items that share their blocks share their bands.
@@ -37,7 +36,7 @@ public:
 private:
   int64_t blockCount, rows, columns;
   bool isSwapped;
-  std::map<const char *, Bands> known;
+  Table<const char *, Bands> known;
 };
 
 } // namespace kred

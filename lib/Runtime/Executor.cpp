@@ -20,8 +20,8 @@ template <typename Float> bool areNormal(const char *data, int64_t bytes) {
 class Executor {
 public:
   /// `totals` has an entry for each result.
-  Executor(const Plan &plan, const Invocation &call, Slice &slice,
-           const std::vector<Totals> &totals, Progress &progress)
+  Executor(const Plan &plan, const Invocation &call, Slice &slice, const List<Totals> &totals,
+           Progress &progress)
       : plan(plan), call(call), slice(slice), totals(totals), progress(progress),
         views(plan, call, slice) {}
 
@@ -47,25 +47,26 @@ public:
         return status;
       if (progress.isStopped())
         return interrupted();
-      assumptionsHold = holdsAssumptions(bound);
+      assumptionsHold = rehearses || holdsAssumptions(bound);
       if (!assumptionsHold)
         return {};
     }
-    deliverResults();
+    if (!rehearses)
+      deliverResults();
     return {};
   }
 
 private:
   Status bindStage(const Stage &stage) {
-    std::vector<const View *> sides;
+    List<const View *> sides;
     int64_t shareBytes = 0, pairBytes = 0;
     for (auto [kind, buffer] : stage.sideOutputs) {
       sides.push_back(&views[buffer]);
       shareBytes += kind == SideOutput::Kind::ColumnSum ? plan.buffers[buffer].rowBytes : 0;
       pairBytes += kind == SideOutput::Kind::Scatter ? plan.buffers[buffer].rowBytes + 8 : 0;
     }
-    std::vector<const View *> inputs = views.getViews(stage.inputs);
-    std::vector<int64_t> written = getWrittenBuffers(stage), batch = views.layOut(inputs, written);
+    List<const View *> inputs = views.getViews(stage.inputs);
+    List<int64_t> written = getWrittenBuffers(stage), batch = views.layOut(inputs, written);
     int64_t rows = measure(call, stage.rows);
     for (int64_t buffer : written) {
       View &view = views[buffer];
@@ -74,7 +75,7 @@ private:
           status.failed())
         return status;
       // What is left to write is a sum of no terms.
-      if (rows == 0)
+      if (rows == 0 && !rehearses)
         std::fill_n(view.data, views.getBytes(buffer, batch), 0);
     }
     if (rows == 0)
@@ -87,10 +88,10 @@ private:
   }
 
   Status bindRanges(BoundStage &bound) {
-    bound.sparse = std::make_unique<SparseWorkList>(bound.stage, bound.list,
-                                                    *bound.inputs[bound.stage.ranges]);
-    Status status = bound.sparse->build(bound.batch, progress);
-    bound.list.lowerCost(bound.sparse->cost);
+    SparseWorkList &sparse =
+        bound.sparse.emplace(bound.stage, bound.list, *bound.inputs[bound.stage.ranges]);
+    Status status = sparse.build(bound.batch, progress);
+    bound.list.lowerCost(sparse.cost);
     return status;
   }
 
@@ -125,11 +126,12 @@ private:
   const Plan &plan;
   const Invocation &call;
   const Slice &slice;
-  const std::vector<Totals> &totals;
+  const List<Totals> &totals;
   Progress &progress;
+  bool rehearses = Arena::isRehearsal();
   Workspace workspace;
   Buffers views;
-  std::vector<BoundStage> stages;
+  List<BoundStage> stages;
 };
 
 } // namespace
@@ -146,7 +148,7 @@ Status kred::execute(const Plan &plan, const Invocation &call, bool &assumptions
                          workspace, progress, slice.arguments.emplace_back());
         status.failed())
       return status;
-  std::vector<Totals> totals(plan.results.size());
+  List<Totals> totals(plan.results.size());
   for (size_t number = 0; number < totals.size(); ++number) {
     if (!slice.results[number].isSummed)
       continue;
@@ -161,9 +163,15 @@ Status kred::execute(const Plan &plan, const Invocation &call, bool &assumptions
     Status bound = executor.bind();
     return bound.failed() ? bound : executor.run(from, to, assumptionsHold);
   });
-  FloatMode mode(FloatMode::kForKernels);
-  for (size_t number = 0; number < totals.size(); ++number)
-    if (totals[number])
-      totals[number].store(static_cast<char *>(call.results[number]));
+  if (Arena::isRehearsal()) {
+    assumptionsHold = !plan.hasAssumptions();
+    return status;
+  }
+  for (size_t number = 0; number < totals.size(); ++number) {
+    if (!totals[number])
+      continue;
+    FloatMode mode(FloatMode::kForKernels);
+    totals[number].store(static_cast<char *>(call.results[number]));
+  }
   return status;
 }

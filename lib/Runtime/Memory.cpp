@@ -1,6 +1,5 @@
 #include "Memory.h"
 
-#include <cstdlib>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 #include <utility>
@@ -28,13 +27,13 @@ Status Workspace::allocate(int64_t bytes, char *&buffer) {
   const char *what = "a working buffer";
   if (Status status = checkFitsInMemory(bytes, what); status.failed())
     return status;
-  void *block = std::malloc(bytes + kCacheLine);
+  void *block = Arena::allocate(bytes + kCacheLine, kCacheLine);
   if (!block)
     return noMemory(bytes, what);
   *static_cast<void **>(block) = std::exchange(last, block);
-  // malloc aligns to 16 bytes, so the pointer above is never in the buffer.
-  buffer =
-      static_cast<char *>(block) + kCacheLine - reinterpret_cast<uintptr_t>(block) % kCacheLine;
+  buffer = static_cast<char *>(block) + kCacheLine;
+  if (Arena::hasRunShort())
+    return {KRED_PRIVATE_SHORT_WORKSPACE};
 
   // Small pages make the first pass over a large buffer several times slower.
   constexpr int64_t kPage = 4096;
@@ -46,5 +45,5 @@ Status Workspace::allocate(int64_t bytes, char *&buffer) {
 
 Workspace::~Workspace() {
   while (last)
-    std::free(std::exchange(last, *static_cast<void **>(last)));
+    Arena::release(std::exchange(last, *static_cast<void **>(last)));
 }

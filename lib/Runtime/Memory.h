@@ -3,10 +3,8 @@
 #ifndef KRED_RUNTIME_MEMORY_H
 #define KRED_RUNTIME_MEMORY_H
 
+#include "kred/Runtime/Arena.h"
 #include "kred/Runtime/Status.h"
-
-#include <cstdint>
-#include <vector>
 
 namespace kred {
 
@@ -18,22 +16,23 @@ inline int64_t multiply(int64_t a, int64_t b) {
   return __builtin_mul_overflow(a, b, &product) || product > kHuge ? kHuge : product;
 }
 
-inline int64_t multiplyAll(const std::vector<int64_t> &sizes, int64_t product = 1) {
+template <typename Sizes> int64_t multiplyAll(const Sizes &sizes, int64_t product = 1) {
   for (int64_t size : sizes)
     product = multiply(product, size);
   return product;
 }
 
-inline int64_t divideUp(int64_t a, int64_t b) { return a / b + (a % b != 0); }
+/// For sizes. The divisions that it skips would be much of a tiny call.
+inline int64_t divideUp(int64_t a, int64_t b) { return a <= b ? a > 0 : a / b + (a % b != 0); }
 
 constexpr int64_t kCacheLine = 64;
-inline int64_t roundToCacheLine(int64_t bytes) { return divideUp(bytes, kCacheLine) * kCacheLine; }
+inline int64_t roundToCacheLine(int64_t bytes) { return (bytes + kCacheLine - 1) & -kCacheLine; }
 
 /// Refuses more than the machine has. An allocation that large might succeed, and then have the
 /// process killed when its pages are touched.
 Status checkFitsInMemory(int64_t bytes, const char *what);
 
-/// Owns buffers, aligned to cache lines, until it is destroyed.
+/// Owns buffers of the arena, aligned to cache lines, until it is destroyed.
 class Workspace {
 public:
   Workspace() = default;
@@ -44,7 +43,7 @@ public:
   Status allocate(int64_t bytes, char *&buffer);
 
 private:
-  /// Each block starts with a pointer to the one before.
+  /// Each block starts with a cache line that points to the one before.
   void *last = nullptr;
 };
 

@@ -13,8 +13,6 @@ using namespace kred;
 
 namespace {
 
-constexpr int kMaxThreads = 1024;
-
 std::atomic<int> threadCount = 0;
 std::atomic<const Target *> currentTarget = nullptr;
 std::atomic<int> forcedSchedule = -1;

@@ -40,7 +40,7 @@ public:
       constexpr int64_t kLeastPerShare = 1 << 17;
       shares = std::clamp<int64_t>(slots * termBytes / kLeastPerShare, 1, list.threads);
     }
-    swept = std::vector<std::atomic<int64_t>>(slots);
+    swept = List<std::atomic<int64_t>>(slots);
     Status status = workspace.allocate(multiply(slots, slotBytes), memory);
     return status.failed() ? status : crew.allocate(workspace);
   }
@@ -57,7 +57,7 @@ public:
       }
     });
     for (const Side &side : sides)
-      if (side.totals)
+      if (side.totals && !Arena::isRehearsal())
         side.totals.store(side.view.data);
   }
 
@@ -153,7 +153,7 @@ private:
   int floatBytes;
   Crew crew;
   Workspace workspace;
-  std::vector<Side> sides;
+  List<Side> sides;
 
   /// A round has a sweep for each slot, and an addition for each share.
   int64_t blocks, slots = 1, shares = 1;
@@ -161,7 +161,7 @@ private:
   char *memory = nullptr;
   int64_t slotBytes = 0, termBytes = 0, packedOffset = 0, stateOffset = 0, pointersOffset = 0;
   /// The rounds that each slot has swept, and the additions done in all.
-  std::vector<std::atomic<int64_t>> swept;
+  List<std::atomic<int64_t>> swept;
   std::atomic<int64_t> added = 0;
 };
 

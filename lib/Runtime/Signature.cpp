@@ -14,13 +14,6 @@ std::string quote(const Signature &signature, size_t argument) {
   return name.empty() ? "argument " + to_string(argument) : "'" + name + "'";
 }
 
-std::string describeShape(const int64_t *shape, int rank) {
-  std::string text = "(";
-  for (int axis = 0; axis < rank; ++axis)
-    text += (axis == 0 ? "" : ", ") + to_string(shape[axis]);
-  return text + (rank == 1 ? ",)" : ")");
-}
-
 Status checkCount(const Signature &signature, size_t count) {
   size_t expected = signature.arguments.size();
   if (count == expected)
@@ -127,12 +120,18 @@ Status checkColumns(const Signature::Reduction &reduction, const Shapes &shapes)
 
 } // namespace
 
-std::vector<int64_t> Shapes::getShape(const Signature::Result &result,
-                                      const Array *arguments) const {
+std::string kred::describeShape(const int64_t *shape, int rank) {
+  std::string text = "(";
+  for (int axis = 0; axis < rank; ++axis)
+    text += (axis == 0 ? "" : ", ") + to_string(shape[axis]);
+  return text + (rank == 1 ? ",)" : ")");
+}
+
+List<int64_t> Shapes::getShape(const Signature::Result &result, const Array *arguments) const {
   if (result.like >= 0)
     return {arguments[result.like].shape,
             arguments[result.like].shape + arguments[result.like].rank};
-  std::vector<int64_t> shape;
+  List<int64_t> shape;
   shape.reserve(batch.size() + 1 + result.trailing.size());
   shape = batch;
   if (result.axis != Signature::kNoAxis)
@@ -160,7 +159,7 @@ Status kred::checkCall(const Signature &signature, const Array *arguments, size_
       status = std::move(next);
     return !status.failed();
   };
-  shapes.axes = signature.axes;
+  shapes.axes.assign(signature.axes.begin(), signature.axes.end());
   for (size_t number = 0; number < count && !status.failed(); ++number)
     if (passes(checkWidth(signature, number, arguments[number])) &&
         passes(checkRows(signature, arguments, number, shapes)))

@@ -17,7 +17,7 @@ Slice::Slice(const Plan &plan, const Invocation &call) : batch(call.shapes.batch
   arguments.reserve(plan.buffers.size());
   results.reserve(plan.results.size());
   for (size_t number = 0; number < plan.results.size(); ++number) {
-    std::vector<int64_t> own = batch;
+    List<int64_t> own = batch;
     if (int64_t like = call.signature.results[number].like; like >= 0) {
       const Array &model = call.arguments[like];
       int rank = getBatchRank(call.signature.arguments[like], model);
@@ -36,7 +36,7 @@ bool Slice::isTooLarge(const Plan &plan, const Invocation &call) const {
   if (items == 1)
     return false;
   // The buffers and totals that stages write and the caller does not get.
-  std::vector<int64_t> copies(plan.buffers.size(), 1);
+  List<int64_t> copies(plan.buffers.size(), 1);
   for (size_t number = 0; number < plan.results.size(); ++number)
     if (!results[number].isSummed)
       copies[plan.results[number]] = 0;
@@ -68,14 +68,14 @@ Buffers::Buffers(const Plan &plan, const Invocation &call, Slice &slice)
   views.resize(plan.buffers.size());
 }
 
-std::vector<const View *> Buffers::getViews(const std::vector<int64_t> &buffers) const {
-  std::vector<const View *> found(buffers.size());
+List<const View *> Buffers::getViews(const std::vector<int64_t> &buffers) const {
+  List<const View *> found(buffers.size());
   std::transform(buffers.begin(), buffers.end(), found.begin(),
                  [&](int64_t buffer) { return &views[buffer]; });
   return found;
 }
 
-int64_t Buffers::getBytes(int64_t buffer, const std::vector<int64_t> &batch) const {
+int64_t Buffers::getBytes(int64_t buffer, const List<int64_t> &batch) const {
   return multiplyAll(batch, getItemBytes(call, plan.buffers[buffer]));
 }
 
@@ -86,12 +86,11 @@ char *Buffers::findResult(int64_t buffer) const {
   return nullptr;
 }
 
-std::vector<int64_t> Buffers::layOut(const std::vector<const View *> &inputs,
-                                     const std::vector<int64_t> &written) {
+List<int64_t> Buffers::layOut(const List<const View *> &inputs, const List<int64_t> &written) {
   // A hoisted term is computed once for all the items that share its operands.
   bool returned = std::any_of(written.begin(), written.end(),
                               [&](int64_t buffer) { return findResult(buffer); });
-  std::vector<int64_t> batch = returned ? slice.batch : getVaryingBatch(slice.batch, inputs);
+  List<int64_t> batch = returned ? slice.batch : getVaryingBatch(slice.batch, inputs);
   for (int64_t buffer : written) {
     views[buffer] = layOutDensely(batch, measure(call, plan.buffers[buffer].rows),
                                   plan.buffers[buffer].rowBytes);
@@ -100,8 +99,8 @@ std::vector<int64_t> Buffers::layOut(const std::vector<const View *> &inputs,
   return batch;
 }
 
-std::vector<int64_t> kred::getWrittenBuffers(const Stage &stage) {
-  std::vector<int64_t> written = stage.outputs;
+List<int64_t> kred::getWrittenBuffers(const Stage &stage) {
+  List<int64_t> written(stage.outputs.begin(), stage.outputs.end());
   for (const SideOutput &side : stage.sideOutputs)
     written.push_back(side.buffer);
   return written;

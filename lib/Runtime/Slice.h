@@ -28,9 +28,9 @@ struct Slice {
   /// Cuts the first axis that is longer than 1, which leaves the results dense.
   Slice getHalf(bool upper) const;
 
-  std::vector<int64_t> batch;
-  std::vector<View> arguments;
-  std::vector<Result> results;
+  List<int64_t> batch;
+  List<View> arguments;
+  List<Result> results;
 };
 
 /// Calls `run(slice, from, to)` for slices that do the fractions `from` to `to` of the work.
@@ -54,13 +54,12 @@ public:
 
   View &operator[](int64_t buffer) { return views[buffer]; }
   const View &operator[](int64_t buffer) const { return views[buffer]; }
-  std::vector<const View *> getViews(const std::vector<int64_t> &buffers) const;
-  int64_t getBytes(int64_t buffer, const std::vector<int64_t> &batch) const;
+  List<const View *> getViews(const std::vector<int64_t> &buffers) const;
+  int64_t getBytes(int64_t buffer, const List<int64_t> &batch) const;
 
   /// Lays out what a stage writes, and returns the batch that it runs over. A buffer that is no
   /// result of the caller's is left with no data.
-  std::vector<int64_t> layOut(const std::vector<const View *> &inputs,
-                              const std::vector<int64_t> &written);
+  List<int64_t> layOut(const List<const View *> &inputs, const List<int64_t> &written);
 
 private:
   /// Where the caller wants a buffer as it is, or null.
@@ -69,11 +68,11 @@ private:
   const Plan &plan;
   const Invocation &call;
   const Slice &slice;
-  std::vector<View> views;
+  List<View> views;
 };
 
 /// Its outputs, then its side outputs.
-std::vector<int64_t> getWrittenBuffers(const Stage &stage);
+List<int64_t> getWrittenBuffers(const Stage &stage);
 
 } // namespace kred
 

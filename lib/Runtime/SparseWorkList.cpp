@@ -6,7 +6,7 @@ SparseWorkList::SparseWorkList(const Stage &stage, const DenseWorkList &dense, c
     : stage(stage), ranges(ranges), items(dense.items), rowsPerTask(dense.rowsPerTask),
       cache(stage, ranges.rows, dense.rows, dense.columns) {}
 
-Status SparseWorkList::build(const std::vector<int64_t> &batch, Progress &progress) {
+Status SparseWorkList::build(const List<int64_t> &batch, Progress &progress) {
   for (int64_t item = 0; item < items; ++item) {
     const Bands *bands = nullptr;
     if (Status status = cache.get(ranges.getItem(item, batch), progress, bands); status.failed())
@@ -25,7 +25,7 @@ Status SparseWorkList::build(const std::vector<int64_t> &batch, Progress &progre
 /// than they would take apart.
 SparseWorkList::Pattern SparseWorkList::cut(const Bands &bands) const {
   Pattern pattern;
-  std::vector<SparseTask> &tasks = pattern.tasks;
+  List<SparseTask> &tasks = pattern.tasks;
   int64_t group = stage.lanes * stage.maskedParts();
   for (const Band &band : bands.bands) {
     pattern.cost += static_cast<double>(divideUp(band.rows.count, group)) *

@@ -23,7 +23,7 @@ public:
   /// `dense` is the list that would cover all pairs, and gives the sizes of tasks.
   SparseWorkList(const Stage &stage, const DenseWorkList &dense, const View &ranges);
 
-  Status build(const std::vector<int64_t> &batch, Progress &progress);
+  Status build(const List<int64_t> &batch, Progress &progress);
 
   int64_t size() const { return ends.empty() ? 0 : ends.back(); }
   /// The batch item, and the task.
@@ -34,7 +34,7 @@ public:
 
 private:
   struct Pattern {
-    std::vector<SparseTask> tasks;
+    List<SparseTask> tasks;
     double cost = 0;
   };
 
@@ -44,10 +44,10 @@ private:
   const View &ranges;
   int64_t items, rowsPerTask;
   BandCache cache;
-  std::map<const Bands *, Pattern> patterns;
+  Table<const Bands *, Pattern> patterns;
   /// For each item, its tasks and where their numbers end.
-  std::vector<const Pattern *> ofItem;
-  std::vector<int64_t> ends;
+  List<const Pattern *> ofItem;
+  List<int64_t> ends;
 };
 
 /// The columns that any band of a task meets, a run at a time, with the rows that meet each.

@@ -134,6 +134,11 @@ bool isForked = false;
 
 void kred::runInParallel(const Threads &threads, int count, const std::function<void(int)> &work,
                          const std::function<void()> &whileWaiting) {
+  using Work = std::function<void(int)>;
+  if (threads.parallelFor)
+    return threads.parallelFor(
+        threads.pool, count, [](void *own, int number) { (*static_cast<Work *>(own))(number); },
+        const_cast<Work *>(&work));
   if (!threads.team || isForked)
     return pool->run(count, work, whileWaiting);
   // A smaller team would make the host end some of its threads, and start them again later.

@@ -19,7 +19,7 @@ Status Totals::allocate(Workspace &workspace, int64_t count, int termBytes) {
   floatBytes = termBytes;
   int64_t bytes = multiply(size, kWidening * floatBytes);
   Status status = workspace.allocate(bytes, data);
-  if (!status.failed())
+  if (!status.failed() && !Arena::isRehearsal())
     std::memset(data, 0, bytes);
   return status;
 }

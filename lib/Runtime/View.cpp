@@ -5,16 +5,15 @@
 
 using namespace kred;
 
-View kred::layOutDensely(const std::vector<int64_t> &batch, int64_t rows, int64_t rowBytes) {
-  View view{nullptr, rows, std::vector<int64_t>(batch.size())};
+View kred::layOutDensely(const List<int64_t> &batch, int64_t rows, int64_t rowBytes) {
+  View view{nullptr, rows, List<int64_t>(batch.size())};
   int64_t stride = multiply(rows, rowBytes);
   for (size_t axis = batch.size(); axis-- > 0; stride = multiply(stride, batch[axis]))
     view.strides[axis] = batch[axis] == 1 ? 0 : stride;
   return view;
 }
 
-std::vector<int64_t> kred::getVaryingBatch(std::vector<int64_t> batch,
-                                           const std::vector<const View *> &views) {
+List<int64_t> kred::getVaryingBatch(List<int64_t> batch, const List<const View *> &views) {
   for (size_t axis = 0; axis < batch.size(); ++axis)
     if (std::all_of(views.begin(), views.end(),
                     [&](const View *view) { return view->strides[axis] == 0; }))
@@ -23,7 +22,7 @@ std::vector<int64_t> kred::getVaryingBatch(std::vector<int64_t> batch,
 }
 
 ItemLayout::ItemLayout(const Signature::Argument &argument, const Array &array, int floatBytes)
-    : elementBytes(argument.isIndex ? 8 : floatBytes) {
+    : elementBytes(argument.isIndex ? 8 : floatBytes), holdsRanges(argument.holdsRanges()) {
   int axis = array.rank;
   auto read = [&](int own) {
     --axis;
@@ -48,7 +47,7 @@ bool ItemLayout::isDense() const {
 
 template <size_t Bytes>
 static void copyRows(const ItemLayout &layout, char *to, const char *from, int64_t rows) {
-  const auto &[elementBytes, sizes, strides] = layout;
+  const auto &[elementBytes, holdsRanges, sizes, strides] = layout;
   for (int64_t row = 0; row < rows; ++row)
     for (int64_t slot = 0; slot < sizes[1]; ++slot)
       for (int64_t feature = 0; feature < sizes[2]; ++feature, to += Bytes)
@@ -59,7 +58,7 @@ View kred::viewInPlace(const Signature::Argument &argument, const Array &array,
                        const Shapes &shapes) {
   // No stage writes to an argument.
   View view{const_cast<char *>(static_cast<const char *>(array.data)),
-            shapes.getRows(argument.axis), std::vector<int64_t>(shapes.batch.size())};
+            shapes.getRows(argument.axis), List<int64_t>(shapes.batch.size())};
   for (int rank = getBatchRank(argument, array), axis = 0; axis < rank; ++axis)
     view.strides.end()[axis - rank] = array.shape[axis] == 1 ? 0 : array.strides[axis];
   return view;
@@ -78,7 +77,7 @@ Status kred::viewArgument(const Signature::Argument &argument, const Array &arra
 Status kred::copyDensely(const ItemLayout &layout, const Shapes &shapes, Workspace &workspace,
                          Progress &progress, View &view) {
   int64_t rowBytes = layout.getRowBytes();
-  std::vector<int64_t> batch = getVaryingBatch(shapes.batch, {&view});
+  List<int64_t> batch = getVaryingBatch(shapes.batch, {&view});
   View copy = layOutDensely(batch, view.rows, rowBytes);
   if (Status status =
           workspace.allocate(multiplyAll(batch, multiply(view.rows, rowBytes)), copy.data);
@@ -86,7 +85,8 @@ Status kred::copyDensely(const ItemLayout &layout, const Shapes &shapes, Workspa
     return status;
   constexpr int64_t kBytesBetweenPolls = 1 << 20;
   int64_t rowsAtOnce = divideUp(kBytesBetweenPolls, rowBytes), copied = 0;
-  for (int64_t item = 0, items = view.rows == 0 ? 0 : multiplyAll(batch); item < items; ++item) {
+  bool reads = view.rows > 0 && (layout.holdsRanges || !Arena::isRehearsal());
+  for (int64_t item = 0, items = reads ? multiplyAll(batch) : 0; item < items; ++item) {
     for (int64_t row = 0; row < view.rows; row += rowsAtOnce) {
       int64_t rows = std::min(rowsAtOnce, view.rows - row);
       char *to = copy.getItem(item, batch) + row * rowBytes;

@@ -14,10 +14,10 @@ struct View {
   char *data = nullptr;
   int64_t rows = 0;
   /// In bytes, for each of the call's batch axes; 0 where it is broadcast.
-  std::vector<int64_t> strides;
+  List<int64_t> strides;
 
   /// The rows of an item, which is counted in row-major order over `batch`.
-  char *getItem(int64_t item, const std::vector<int64_t> &batch) const {
+  char *getItem(int64_t item, const List<int64_t> &batch) const {
     char *address = data;
     for (size_t axis = batch.size(); item != 0; item /= batch[axis]) {
       --axis;
@@ -28,10 +28,9 @@ struct View {
 };
 
 /// Items end to end over `batch`, with no data yet.
-View layOutDensely(const std::vector<int64_t> &batch, int64_t rows, int64_t rowBytes);
+View layOutDensely(const List<int64_t> &batch, int64_t rows, int64_t rowBytes);
 /// `batch`, with 1 for each axis along which none of the views varies.
-std::vector<int64_t> getVaryingBatch(std::vector<int64_t> batch,
-                                     const std::vector<const View *> &views);
+List<int64_t> getVaryingBatch(List<int64_t> batch, const List<const View *> &views);
 
 /// The axes of one batch item of an argument: rows, then k, then the width. Absent ones have
 /// size 1.
@@ -42,12 +41,14 @@ struct ItemLayout {
   bool isDense() const;
 
   int64_t elementBytes;
+  bool holdsRanges;
   int64_t sizes[3] = {1, 1, 1}, strides[3] = {};
 };
 
 /// The items of an argument, whose rows may not be dense.
 View viewInPlace(const Signature::Argument &argument, const Array &array, const Shapes &shapes);
 /// Moves a view to a dense copy of the items that differ.
+/// A rehearsal reads only ranges.
 Status copyDensely(const ItemLayout &layout, const Shapes &shapes, Workspace &workspace,
                    Progress &progress, View &view);
 /// An argument where it lies, or a copy if its rows are not dense.

@@ -15,7 +15,7 @@ public:
       : bound(bound), threads(threads), progress(progress) {}
 
   Status allocate(Workspace &workspace) {
-    return workspace.allocate(multiply(Worker::getBytes(bound), bound.list.threads), memory);
+    return workspace.allocate(multiply(layout.bytes, bound.list.threads), memory);
   }
 
   /// Runs `visit(worker, n)` for each n below `count`. No two of them may write the same state.
@@ -31,10 +31,12 @@ public:
 
 private:
   template <typename Visit> void run(int64_t count, int64_t batch, Visit visit) const {
+    if (Arena::isRehearsal())
+      return;
     int wanted = static_cast<int>(std::min<int64_t>(bound.list.threads, count));
     std::atomic<int64_t> next = 0;
     auto work = [&](int thread) {
-      Worker worker(bound, memory + thread * Worker::getBytes(bound), progress, thread == 0);
+      Worker worker(bound, layout, memory + thread * layout.bytes, progress, thread == 0);
       for (int64_t first = next.fetch_add(batch); first < count && !progress.isStopped();
            first = next.fetch_add(batch))
         for (int64_t number = first;
@@ -55,6 +57,7 @@ private:
   const BoundStage &bound;
   const Threads &threads;
   Progress &progress;
+  Worker::Layout layout{bound};
   char *memory = nullptr;
 };
 

@@ -28,8 +28,9 @@ Worker::Layout::Layout(const BoundStage &bound) : bytes(0) {
   numbers = take(static_cast<int64_t>((kBlockNumbers + stage.inputs.size()) * sizeof(int64_t)));
 }
 
-Worker::Worker(const BoundStage &bound, char *memory, Progress &progress, bool isCaller)
-    : bound(bound), stage(bound.stage), layout(bound), memory(memory),
+Worker::Worker(const BoundStage &bound, const Layout &layout, char *memory, Progress &progress,
+               bool isCaller)
+    : bound(bound), stage(bound.stage), layout(layout), memory(memory),
       sweepBuffers(reinterpret_cast<void **>(memory + layout.arguments)),
       buffers(sweepBuffers + countSweepBuffers(stage)),
       sweepNumbers(reinterpret_cast<int64_t *>(memory + layout.numbers)), progress(progress),

@@ -6,7 +6,7 @@
 #include "Progress.h"
 #include "SparseWorkList.h"
 
-#include <memory>
+#include <optional>
 #include <thread>
 
 namespace kred {
@@ -14,11 +14,11 @@ namespace kred {
 /// A stage, bound to its buffers.
 struct BoundStage {
   const Stage &stage;
-  std::vector<const View *> inputs, outputs, sideOutputs;
-  std::vector<int64_t> batch;
+  List<const View *> inputs, outputs, sideOutputs;
+  List<int64_t> batch;
   DenseWorkList list;
   /// With ranges, it has the tasks, and `list` only their sizes.
-  std::unique_ptr<SparseWorkList> sparse = nullptr;
+  std::optional<SparseWorkList> sparse = std::nullopt;
 
   /// The vectors of a task's state, which has rows in its lanes whatever the schedule.
   int64_t getStateVectors() const { return divideUp(list.rowsPerTask, stage.lanes); }
@@ -34,10 +34,15 @@ struct BoundStage {
 
 class Worker {
 public:
-  /// The memory that a worker needs.
-  static int64_t getBytes(const BoundStage &bound) { return Layout(bound).bytes; }
+  /// Offsets into the worker's memory.
+  struct Layout {
+    explicit Layout(const BoundStage &bound);
 
-  Worker(const BoundStage &bound, char *memory, Progress &progress, bool isCaller);
+    int64_t packed, scratch, state, laneStates, oneLane, arguments, numbers, bytes;
+  };
+
+  Worker(const BoundStage &bound, const Layout &layout, char *memory, Progress &progress,
+         bool isCaller);
   Worker(const Worker &) = delete;
   Worker &operator=(const Worker &) = delete;
   ~Worker() { progress.add(unreported); }
@@ -71,13 +76,6 @@ public:
   }
 
 private:
-  /// Offsets into the worker's memory.
-  struct Layout {
-    explicit Layout(const BoundStage &bound);
-
-    int64_t packed, scratch, state, laneStates, oneLane, arguments, numbers, bytes;
-  };
-
   /// The fields of a state lie end to end, each with room for `capacity` vectors.
   struct State {
     char *data;
@@ -103,7 +101,7 @@ private:
 
   const BoundStage &bound;
   const Stage &stage;
-  Layout layout;
+  const Layout &layout;
   char *memory;
   /// The buffers of `sweep`, and those of any other function.
   void **sweepBuffers, **buffers;

@@ -3,8 +3,7 @@
 #ifndef KRED_COMPILER_KERNEL_H
 #define KRED_COMPILER_KERNEL_H
 
-#include "kred/Runtime/Signature.h"
-#include "kred/Runtime/Threads.h"
+#include "kred/Runtime/Runnable.h"
 
 #include <array>
 #include <atomic>
@@ -15,30 +14,21 @@ namespace kred {
 class Executable;
 struct DifferentiateOptions;
 struct FormulaKernel;
-struct Variant;
 
-/// Any number of threads may use one at once.
-class Kernel {
+class Kernel final : public Runnable {
 public:
   static Status fromFormula(FormulaKernel formula, Poller poller, std::unique_ptr<Kernel> &kernel);
   static Status fromIR(std::string text, Poller poller, std::unique_ptr<Kernel> &kernel);
 
   Kernel(std::string source, Signature signature);
-  Kernel(const Kernel &) = delete;
-  Kernel &operator=(const Kernel &) = delete;
-  ~Kernel();
+  ~Kernel() override;
 
   /// In f64, unoptimised.
   const std::string &getSource() const { return *source; }
-  const Signature &getSignature() const { return signature; }
 
   Status derive(DifferentiateOptions options, Poller poller, std::unique_ptr<Kernel> &kernel) const;
   /// The same kernel, with ranges as a last argument.
   Status addRanges(Poller poller, std::unique_ptr<Kernel> &kernel) const;
-  Status run(int floatBytes, const Array *arguments, size_t count, void *const *results,
-             Threads threads, Poller poller) const;
-  Status runOnDevice(int floatBytes, const Array *arguments, size_t count, void *const *results,
-                     const kred_private_device &device, Poller poller) const;
 
   /// The stage is "kred", "optimized", "affine", "gpu", "llvm" or "asm"; "helpers", for the PTX of
   /// the runtime's own kernels; or "formula" or "python", for people.
@@ -46,11 +36,12 @@ public:
   Status explain(int floatBytes, Poller poller, std::string &text) const;
 
 private:
-  Status getExecutable(const Variant &variant, Poller poller, const Executable *&executable) const;
+  Status chooseTarget(const Target *&target) const override;
+  Status findPlan(const Variant &variant, Poller poller, const Plan *&plan) const override;
+  Status findHelpers(int floatBytes, Poller poller, const Plan *&plan) const override;
 
   /// Shared with compilations, which may outlive an interrupted call and the kernel.
   std::shared_ptr<const std::string> source;
-  Signature signature;
   /// Five choices of two for each target.
   mutable std::array<std::atomic<std::shared_ptr<const Executable> *>, 32 * kTargetCount> variants =
       {};

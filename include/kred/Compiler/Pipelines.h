@@ -3,27 +3,12 @@
 #ifndef KRED_COMPILER_PIPELINES_H
 #define KRED_COMPILER_PIPELINES_H
 
-#include "kred/Runtime/Plan.h"
 #include "kred/Runtime/Status.h"
-#include "kred/Runtime/Target.h"
+#include "kred/Runtime/Variant.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace kred {
-
-/// One of the few ways to compile a kernel. No size and no scalar's value is part of it.
-struct Variant {
-  const Target *target;
-  int floatBytes = 4;
-  Schedule schedule = Schedule::Rows;
-  bool wideIndices = false;
-  /// Off when a call's scalars are too extreme for kred-fold-scales.
-  bool foldScales = true;
-  /// Sweeps that keep both sides put j in the lanes.
-  bool transposed = false;
-  /// For a GPU: the compute capability that the PTX names, times ten.
-  int arch = kOldestArch;
-};
 
 /// Sets a variant's target, from its name or a GPU's, such as sm_90. No name is the current one.
 Status parseTarget(llvm::StringRef name, Variant &variant);

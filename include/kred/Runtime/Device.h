@@ -23,6 +23,11 @@ Status listDevices(int &version, std::vector<DeviceInfo> &devices);
 /// Copies device memory to the host, once the work on the device's stream is done.
 Status download(const kred_private_device &device, void *host, const void *memory, int64_t bytes);
 
+/// Memory on the device of the call that is running, or null.
+void *allocate(size_t bytes);
+/// Frees that memory, once the work on the device's stream is done.
+Status waitAndFree(const kred_private_device &device, void *memory);
+
 /// The one program of this key. It lasts as long as the process, since a captured graph may use it.
 Program *keepProgram(const std::string &key, std::string_view ptx);
 

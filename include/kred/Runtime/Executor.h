@@ -27,7 +27,7 @@ struct Invocation {
 };
 
 /// Clears `assumptionsHold`, and leaves the results unfinished, if a buffer that the plan assumes
-/// to be normal is not.
+/// to be normal is not. A rehearsal clears it if that could happen.
 Status execute(const Plan &plan, const Invocation &call, bool &assumptionsHold);
 
 } // namespace kred

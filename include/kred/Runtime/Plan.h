@@ -3,6 +3,7 @@
 #ifndef KRED_RUNTIME_PLAN_H
 #define KRED_RUNTIME_PLAN_H
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -135,7 +136,37 @@ inline std::string getStageSymbol(size_t stage, const char *function) {
   return "stage" + std::to_string(stage) + "_" + function;
 }
 
+/// The numbers and the functions of a stage by name, for all code that stores or loads one.
+constexpr std::pair<const char *, int64_t Stage::*> kStageNumbers[] = {
+    {"lanes", &Stage::lanes},
+    {"parts", &Stage::parts},
+    {"tile", &Stage::tile},
+    {"packed_bytes", &Stage::packedBytes},
+    {"streamed_bytes", &Stage::streamedBytes},
+    {"scratch_bytes", &Stage::scratchBytes},
+    {"pair_cost", &Stage::pairCost},
+    {"merge_cost", &Stage::mergeCost},
+    {"threads", &Stage::threads},
+    {"state_in_memory", &Stage::stateInMemory},
+    {"ranges", &Stage::ranges},
+    {"swaps_ranges", &Stage::swapsRanges},
+};
+constexpr std::pair<const char *, StageFunction Stage::*> kStageFunctions[] = {
+    {"pack", &Stage::pack},
+    {"init", &Stage::init},
+    {"sweep", &Stage::sweep},
+    {"short_sweep", &Stage::shortSweep},
+    {"masked_sweep", &Stage::maskedSweep},
+    {"merge", &Stage::merge},
+    {"finish", &Stage::finish},
+};
+
 struct Plan {
+  bool hasAssumptions() const {
+    return std::any_of(buffers.begin(), buffers.end(),
+                       [](const Buffer &buffer) { return buffer.assumedNormal; });
+  }
+
   std::vector<Buffer> buffers;
   std::vector<Stage> stages;
   /// The buffers that the kernel returns.

@@ -14,6 +14,8 @@ namespace kred {
 /// The value of an environment variable; empty if it is unset.
 std::string_view readEnvironment(const char *name);
 
+constexpr int kMaxThreads = 1024;
+
 Status getNumThreads(int &count);
 Status setNumThreads(int64_t count);
 

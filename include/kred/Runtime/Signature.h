@@ -3,6 +3,7 @@
 #ifndef KRED_RUNTIME_SIGNATURE_H
 #define KRED_RUNTIME_SIGNATURE_H
 
+#include "kred/Runtime/Arena.h"
 #include "kred/Runtime/Plan.h"
 #include "kred/Runtime/Status.h"
 #include "kred/Runtime/Target.h"
@@ -27,7 +28,7 @@ struct Signature {
     /// The width, or k and the width.
     std::vector<int64_t> trailing;
 
-    bool holdsRanges() const { return role == "ranges"; }
+    bool holdsRanges() const { return isIndex && role == "ranges"; }
   };
   struct Result {
     std::string name;
@@ -59,13 +60,16 @@ struct Signature {
 
 /// The sizes in one call.
 struct Shapes {
-  std::vector<int64_t> batch;
-  std::vector<int64_t> axes;
+  List<int64_t> batch;
+  List<int64_t> axes;
 
   int64_t getRows(int64_t axis) const { return axis == Signature::kNoAxis ? 1 : axes[axis]; }
-  std::vector<int64_t> getShape(const Signature::Result &result, const Array *arguments) const;
+  List<int64_t> getShape(const Signature::Result &result, const Array *arguments) const;
   int64_t getSize(const Signature::Result &result, const Array *arguments) const;
 };
+
+/// As Python prints a tuple.
+std::string describeShape(const int64_t *shape, int rank);
 
 /// The number of an argument's axes that are batch axes.
 int getBatchRank(const Signature::Argument &argument, const Array &array);

@@ -4,17 +4,26 @@
 #define KRED_RUNTIME_THREADS_H
 
 #include "kred-c/Private.h"
+#include "kred.h"
 
 #include <functional>
 
 namespace kred {
 
-using Threads = kred_private_threads;
+/// Who does the work of a call: the caller's pool, else a host's OpenMP team, else kred's own pool.
+struct Threads {
+  /// 0 for kred's own count.
+  int count = 0;
+  decltype(kred_private_threads::team) team = nullptr;
+  decltype(kred_options::parallel_for) parallelFor = nullptr;
+  void *pool = nullptr;
+};
 
 /// Runs `work(0)` on this thread, and `work(1)` to `work(count - 1)` on those workers that arrive
 /// before it returns. So the calls must share a queue, and none may count on another to run: the
 /// pool may be serving another caller. While workers finish, this thread calls `whileWaiting` at
-/// the pace of a Poller.
+/// the pace of a Poller. The caller's own pool may run `work(0)` elsewhere, so it goes with no
+/// poll.
 void runInParallel(const Threads &threads, int count, const std::function<void(int)> &work,
                    const std::function<void()> &whileWaiting);
 

@@ -7,27 +7,12 @@ using namespace kred;
 
 namespace {
 
-constexpr std::pair<StringLiteral, int64_t Stage::*> kNumbers[] = {
-    {"lanes", &Stage::lanes},
-    {"parts", &Stage::parts},
-    {"tile", &Stage::tile},
-    {"packed_bytes", &Stage::packedBytes},
-    {"streamed_bytes", &Stage::streamedBytes},
-    {"scratch_bytes", &Stage::scratchBytes},
-    {"pair_cost", &Stage::pairCost},
-    {"merge_cost", &Stage::mergeCost},
-    {"threads", &Stage::threads},
-    {"state_in_memory", &Stage::stateInMemory},
-    {"ranges", &Stage::ranges},
-    {"swaps_ranges", &Stage::swapsRanges},
-};
-
 DictionaryAttr encodeStage(const Stage &stage, Builder &builder) {
   NamedAttrList entries;
   auto addList = [&](StringRef name, ArrayRef<int64_t> list) {
     entries.append(name, builder.getDenseI64ArrayAttr(list));
   };
-  for (auto [name, member] : kNumbers)
+  for (auto [name, member] : kStageNumbers)
     entries.append(name, builder.getI64IntegerAttr(stage.*member));
   entries.append("schedule", builder.getStringAttr(getName(stage.schedule)));
   addList("inputs", stage.inputs);
@@ -52,7 +37,7 @@ ArrayRef<int64_t> getList(DictionaryAttr entries, StringRef name) {
 
 Stage decodeStage(DictionaryAttr entries) {
   Stage stage;
-  for (auto [name, member] : kNumbers)
+  for (auto [name, member] : kStageNumbers)
     stage.*member = entries.getAs<IntegerAttr>(name).getInt();
   stage.schedule = entries.getAs<StringAttr>("schedule") == getName(Schedule::Rows)
                        ? Schedule::Rows

@@ -26,7 +26,7 @@ bool shouldFold(const Invocation &call) {
 }
 
 Stream getStream(const kred_private_device &device) {
-  if (device.allocate)
+  if (device.allocate || device.stream)
     return static_cast<Stream>(device.stream);
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   return reinterpret_cast<Stream>(kThreadStream);
@@ -48,8 +48,12 @@ public:
 
     const Driver &driver = *queue.scope.driver;
     size_t bytes = queue.getWorkspaceBytes();
-    std::string what = "allocate " + std::to_string(divideUp(queue.getWorkspaceBytes(), 1 << 20)) +
-                       " MiB on cuda:" + std::to_string(device.ordinal);
+    if (Arena::isRehearsal()) {
+      // That tells the caller the size.
+      if (!waits)
+        device.allocate(device.context, bytes);
+      return {};
+    }
     Address workspace = 0;
     Enum result = kSuccess;
     if (bytes > 0 && waits) {
@@ -58,8 +62,12 @@ public:
       workspace = reinterpret_cast<Address>(device.allocate(device.context, bytes));
       result = workspace ? kSuccess : kOutOfMemory;
     }
-    if (result != kSuccess)
+    if (result != kSuccess) {
+      std::string what = "allocate " +
+                         std::to_string(divideUp(queue.getWorkspaceBytes(), 1 << 20)) +
+                         " MiB on cuda:" + std::to_string(device.ordinal);
       return driver.check(result, what.c_str());
+    }
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     queue.start(reinterpret_cast<char *>(workspace));
     queueAll();
@@ -75,7 +83,7 @@ private:
     ItemLayout layout;
     View view;
     /// The items that differ, and their bytes.
-    std::vector<int64_t> batch;
+    List<int64_t> batch;
     int64_t bytes;
     /// For a host array that goes to the device among the small ones: its place there.
     int64_t offset = -1;
@@ -89,7 +97,7 @@ private:
       const Array &array = call.arguments[number];
       ItemLayout layout(declared, array, call.floatBytes);
       View view = viewInPlace(declared, array, call.shapes);
-      std::vector<int64_t> batch = getVaryingBatch(call.shapes.batch, {&view});
+      List<int64_t> batch = getVaryingBatch(call.shapes.batch, {&view});
       int64_t bytes = multiplyAll(batch, multiply(view.rows, layout.getRowBytes()));
       Argument &own = arguments.emplace_back(Argument{layout, view, batch, bytes});
       if (array.on_device && declared.holdsRanges())
@@ -105,17 +113,18 @@ private:
         continue;
       own.offset = static_cast<int64_t>(small.size() * sizeof small[0]);
       small.resize(small.size() + divideUp(bytes, sizeof small[0]));
-      std::memcpy(reinterpret_cast<char *>(small.data()) + own.offset, own.view.data, bytes);
+      if (!Arena::isRehearsal())
+        std::memcpy(reinterpret_cast<char *>(small.data()) + own.offset, own.view.data, bytes);
     }
     return {};
   }
 
-  std::vector<View> placeArguments() {
+  List<View> placeArguments() {
     auto smallBytes = static_cast<int64_t>(small.size() * sizeof small[0]);
     char *smallOnes = waits ? queue.allocate(smallBytes) : queue.store(small.data(), smallBytes);
     if (waits)
       queue.upload(smallOnes, small.data(), smallBytes);
-    std::vector<View> views;
+    List<View> views;
     for (size_t number = 0; number < arguments.size(); ++number) {
       const auto &[layout, source, batch, bytes, offset] = arguments[number];
       View &view = views.emplace_back(source);
@@ -143,8 +152,8 @@ private:
   }
 
   void queueAll() {
-    std::vector<View> views = placeArguments();
-    std::vector<void *> results(call.results, call.results + call.signature.results.size());
+    List<View> views = placeArguments();
+    List<void *> results(call.results, call.results + call.signature.results.size());
     for (size_t number = 0; waits && number < results.size(); ++number)
       results[number] = queue.allocate(getResultBytes(number));
     Invocation onDevice = call;
@@ -156,8 +165,7 @@ private:
     if (queue.getStatus().failed() ||
         !queue.check(variants.findPlan(Schedule::Rows, run.foldScales, plan)))
       return;
-    if (std::any_of(plan->buffers.begin(), plan->buffers.end(),
-                    [](const Buffer &buffer) { return buffer.assumedNormal; }))
+    if (plan->hasAssumptions())
       queue.clear(run.abnormal = queue.allocate(4), 4);
     queuePlan(run, *plan);
     run.foldScales = false;
@@ -189,8 +197,8 @@ private:
   Progress progress;
   Queue queue;
   Workspace hostCopies;
-  std::vector<Argument> arguments;
-  std::vector<int64_t> small;
+  List<Argument> arguments;
+  List<int64_t> small;
   BandCaches bands;
 };
 
@@ -213,4 +221,22 @@ Status cuda::download(const kred_private_device &device, void *host, const void 
   Enum result = driver.download(host, reinterpret_cast<Address>(memory), bytes, getStream(device));
   return driver.check(result == kSuccess ? driver.synchronize(getStream(device)) : result,
                       "copy from the GPU");
+}
+
+void *cuda::allocate(size_t bytes) {
+  const Driver *driver = nullptr;
+  Address memory = 0;
+  if (Driver::get(driver).failed() || driver->allocate(&memory, bytes) != kSuccess)
+    return nullptr;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<void *>(memory);
+}
+
+Status cuda::waitAndFree(const kred_private_device &device, void *memory) {
+  DeviceScope scope;
+  if (Status status = scope.enter(device.ordinal); status.failed())
+    return status;
+  Enum result = scope.driver->synchronize(getStream(device));
+  scope.driver->free(reinterpret_cast<Address>(memory));
+  return scope.driver->check(result, "run a kernel");
 }

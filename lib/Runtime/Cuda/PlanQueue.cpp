@@ -37,7 +37,7 @@ public:
   }
 
   /// Adds to the results that are summed over the batch, and copies those that repeat.
-  void deliverResults(const std::vector<char *> &totals) {
+  void deliverResults(const List<char *> &totals) {
     for (size_t number = 0; number < plan.results.size(); ++number) {
       View target = slice.results[number].view;
       const View &source = views[plan.results[number]];
@@ -71,8 +71,8 @@ private:
 
   void queueStage(size_t number) {
     const Stage &stage = plan.stages[number];
-    std::vector<const View *> arrays = views.getViews(stage.inputs);
-    std::vector<int64_t> written = getWrittenBuffers(stage), batch = views.layOut(arrays, written);
+    List<const View *> arrays = views.getViews(stage.inputs);
+    List<int64_t> written = getWrittenBuffers(stage), batch = views.layOut(arrays, written);
     bool hasRows = measure(call, stage.rows) > 0;
     for (int64_t buffer : written) {
       if (!views[buffer].data)
@@ -87,7 +87,7 @@ private:
     Queue::Frame own(queue);
     for (int64_t buffer : stage.outputs)
       arrays.push_back(&views[buffer]);
-    std::map<int64_t, View> scatters;
+    Table<int64_t, View> scatters;
     for (auto [kind, buffer] : stage.sideOutputs)
       arrays.push_back(kind == SideOutput::Kind::Scatter
                            ? &(scatters[buffer] = startScatter(buffer, batch))
@@ -108,7 +108,7 @@ private:
                            {toWord(run.abnormal), toWord(views[buffer].data)});
   }
 
-  View startScatter(int64_t buffer, const std::vector<int64_t> &batch) {
+  View startScatter(int64_t buffer, const List<int64_t> &batch) {
     int64_t widening = countScatterWords(call.floatBytes) * 8 / call.floatBytes;
     int64_t bytes = multiply(views.getBytes(buffer, batch), widening);
     View sums = layOutDensely(batch, views[buffer].rows, plan.buffers[buffer].rowBytes * widening);
@@ -133,7 +133,7 @@ private:
     return queue.check(list.build(stage, part, cache.first->second, run.progress));
   }
 
-  void sweep(size_t number, const std::vector<const View *> &arrays, const BatchPart &part,
+  void sweep(size_t number, const List<const View *> &arrays, const BatchPart &part,
              int64_t phase) {
     if (queue.getStatus().failed())
       return;
@@ -218,7 +218,7 @@ void cuda::queuePlan(const PlanRun &run, const Plan &plan) {
   Queue::Frame frame(queue);
   Slice slice(plan, call);
   slice.arguments = run.arguments;
-  std::vector<char *> totals(plan.results.size());
+  List<char *> totals(plan.results.size());
   auto countFloats = [&](size_t result) {
     return call.shapes.getSize(call.signature.results[result], call.arguments);
   };

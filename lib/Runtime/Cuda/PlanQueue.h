@@ -10,14 +10,14 @@
 namespace kred::cuda {
 
 /// By the buffer that holds the ranges, the rows, the columns, and whether they are swapped.
-using BandCaches = std::map<std::array<int64_t, 4>, BandCache>;
+using BandCaches = Table<std::array<int64_t, 4>, BandCache>;
 
 struct PlanRun {
   Queue &queue;
   const Variants &variants;
   /// Its results are in device memory.
   const Invocation &call;
-  const std::vector<View> &arguments;
+  const List<View> &arguments;
   bool foldScales;
   /// Set by the GPU if a buffer that the plan assumes to be normal is not.
   char *abnormal;

@@ -110,13 +110,13 @@ void Queue::wait() {
     call(scope.driver->synchronize(stream), "run a kernel");
 }
 
-void cuda::forEachPart(const std::vector<int64_t> &batch, const std::vector<const View *> &views,
-                       const std::function<void(const BatchPart &)> &launch) {
+void cuda::visitParts(const List<int64_t> &batch, const List<const View *> &views,
+                      const std::function<void(const BatchPart &)> &launch) {
   struct Axis {
     int64_t size;
-    std::vector<int64_t> strides;
+    List<int64_t> strides;
   };
-  std::vector<Axis> axes(2, {1, std::vector<int64_t>(views.size())});
+  List<Axis> axes(2, {1, List<int64_t>(views.size())});
   for (size_t number = 0; number < batch.size(); ++number) {
     if (batch[number] == 1)
       continue;
@@ -150,8 +150,8 @@ void cuda::forEachPart(const std::vector<int64_t> &batch, const std::vector<cons
   }
 }
 
-void cuda::queueCopy(Queue &queue, const std::vector<int64_t> &batch, const View &to,
-                     const View &from, int64_t elementBytes, std::array<int64_t, 3> sizes,
+void cuda::queueCopy(Queue &queue, const List<int64_t> &batch, const View &to, const View &from,
+                     int64_t elementBytes, std::array<int64_t, 3> sizes,
                      std::array<int64_t, 3> strides) {
   forEachPart(batch, {&to, &from}, [&](const BatchPart &part) {
     Words words;
@@ -161,6 +161,6 @@ void cuda::queueCopy(Queue &queue, const std::vector<int64_t> &batch, const View
     words.insert(words.end(), sizes.begin(), sizes.end());
     words.insert(words.end(), strides.begin(), strides.end());
     queue.launchHelper(elementBytes == 4 ? helpers::kCopy4 : helpers::kCopy8,
-                       multiplyAll({sizes.begin(), sizes.end()}, part.countItems()), words);
+                       multiplyAll(sizes, part.countItems()), words);
   });
 }

@@ -8,7 +8,7 @@
 
 namespace kred::cuda {
 
-using Words = std::vector<int64_t>;
+using Words = List<int64_t>;
 
 inline int64_t toWord(const void *address) { return reinterpret_cast<int64_t>(address); }
 
@@ -88,15 +88,21 @@ struct BatchPart {
   }
 
   std::array<int64_t, 2> sizes;
-  std::vector<std::array<int64_t, 3>> arrays;
+  List<std::array<int64_t, 3>> arrays;
 };
 
 /// Joins the axes along which all views are regular, and goes through any past two in order.
-void forEachPart(const std::vector<int64_t> &batch, const std::vector<const View *> &views,
-                 const std::function<void(const BatchPart &)> &launch);
+void visitParts(const List<int64_t> &batch, const List<const View *> &views,
+                const std::function<void(const BatchPart &)> &launch);
+/// The same, with no allocation for a large closure.
+template <typename Launch>
+void forEachPart(const List<int64_t> &batch, const List<const View *> &views,
+                 const Launch &launch) {
+  visitParts(batch, views, std::cref(launch));
+}
 
 /// Copies items whose three axes have these sizes, and in `from` these strides, into dense ones.
-void queueCopy(Queue &queue, const std::vector<int64_t> &batch, const View &to, const View &from,
+void queueCopy(Queue &queue, const List<int64_t> &batch, const View &to, const View &from,
                int64_t elementBytes, std::array<int64_t, 3> sizes, std::array<int64_t, 3> strides);
 
 } // namespace kred::cuda

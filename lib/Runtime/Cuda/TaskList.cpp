@@ -7,9 +7,9 @@ using namespace kred::cuda;
 
 Status TaskList::build(const Stage &stage, const BatchPart &part, BandCache &cache,
                        Progress &progress) {
-  std::vector<ListedTask> listed;
+  List<ListedTask> listed;
   Words spans;
-  std::map<const Bands *, int64_t> starts;
+  Table<const Bands *, int64_t> starts;
   auto [address, outerStride, innerStride] = part.arrays[stage.ranges];
   for (int64_t item = 0; item < part.countItems(); ++item) {
     int64_t own = address + item / part.sizes[1] * outerStride + item % part.sizes[1] * innerStride;
