@@ -21,6 +21,8 @@ using namespace kred;
 
 namespace {
 
+// A model overrides by shadowing.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
 struct ReduceModel : BufferizableOpInterface::ExternalModel<ReduceModel, ReduceOp> {
   bool bufferizesToAllocation(Operation *, Value value) const { return isa<OpResult>(value); }
   bool bufferizesToMemoryRead(Operation *, OpOperand &, const AnalysisState &) const {
@@ -65,6 +67,7 @@ struct ReduceModel : BufferizableOpInterface::ExternalModel<ReduceModel, ReduceO
     return success();
   }
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 } // namespace
 
