@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from importlib.util import find_spec
 
-from . import embedding, frameworks, latency, libraries, scaling, sparse, throughput
+from . import embedding, frameworks, latency, libraries, raising, scaling, sparse, throughput
 from .cases import FORMULAS, GRADIENT_FORMULAS, WORKLOADS, Case
 from .contenders import CACHE, CONTENDERS, JAX, KRED, TENSORFLOW, Contender
 from .gpu.instructions import count_instructions
@@ -18,7 +18,8 @@ from .report import ROOT, Findings, update_page, verdict_table
 RACES = ("workloads", "formulas", "gradient-formulas")
 CPU_SECTIONS = (*RACES, "threads", "alternating", "sizes", "first-call", "first-gradient", "warm-call")
 KEOPS_SECTIONS = ("ranges", "libraries", "first-job")
-SECTIONS = (*CPU_SECTIONS, "frameworks", "embedding", *KEOPS_SECTIONS, "gpu-instructions", "gpu-times")
+HOST_SECTIONS = ("frameworks", "embedding", "raising")
+SECTIONS = (*CPU_SECTIONS, *HOST_SECTIONS, *KEOPS_SECTIONS, "gpu-instructions", "gpu-times")
 LIBRARIES = (*CONTENDERS, TENSORFLOW)
 
 
@@ -73,6 +74,7 @@ def _run(options: argparse.Namespace) -> None:
         "warm-call": lambda: latency.measure_warm_calls(contenders),
         "frameworks": lambda: frameworks.measure_frameworks(options.contenders, options.reuse_forms),
         "embedding": embedding.measure_embedding if KRED in contenders else Findings,
+        "raising": raising.measure_raising if KRED in contenders else Findings,
         "ranges": sparse.measure_ranges if KRED in contenders else Findings,
         "libraries": lambda: libraries.measure_libraries(contenders),
         "first-job": lambda: libraries.measure_first_job(contenders),
