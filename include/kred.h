@@ -21,7 +21,7 @@ extern "C" {
 #define KRED_API __attribute__((visibility("default")))
 #endif
 
-/* NOLINTBEGIN(readability-identifier-naming) */
+/* NOLINTBEGIN(readability-identifier-naming, modernize-use-nullptr) */
 
 /* Grows by one with each release that adds to this header. */
 #define KRED_ABI_VERSION 1
@@ -192,7 +192,7 @@ KRED_API kred_status kred_run(const kred_kernel *kernel, const kred_array *argum
                               size_t argument_count, const kred_array *results, size_t result_count,
                               const kred_options *options);
 
-/* NOLINTEND(readability-identifier-naming) */
+/* NOLINTEND(readability-identifier-naming, modernize-use-nullptr) */
 
 #ifdef __cplusplus
 }

@@ -37,7 +37,7 @@ public:
 
   /// The work that follows costs this much, and takes the call from one fraction to another.
   void begin(double cost, double from, double to) {
-    done = 0;
+    done.store(0, std::memory_order_relaxed);
     total = cost + 1;
     first = from;
     last = to;

@@ -36,8 +36,9 @@ Status checkWidth(const Signature &signature, size_t number, const Array &array)
   const std::vector<int64_t> &trailing = argument.trailing;
   auto axes = static_cast<int>(trailing.size());
   if (array.rank == 0 ? !hasRows && axes == 1 && trailing[0] == 1
-                      : array.rank >= axes + hasRows && std::equal(trailing.begin(), trailing.end(),
-                                                                   array.shape + array.rank - axes))
+                      : array.rank >= axes + hasRows &&
+                            std::equal(trailing.begin(), trailing.end(),
+                                       array.shape + array.rank - axes, std::equal_to()))
     return {};
   if (argument.holdsRanges())
     return badValue("ranges has shape " + describeShape(array.shape, array.rank) +

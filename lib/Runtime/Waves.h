@@ -34,8 +34,15 @@ private:
     if (Arena::isRehearsal())
       return;
     int wanted = static_cast<int>(std::min<int64_t>(bound.list.threads, count));
+    if (wanted <= 1) {
+      Worker worker(bound, layout, memory, progress, /*isCaller=*/true);
+      for (int64_t number = 0; number < count && !progress.isStopped(); ++number)
+        visit(worker, number);
+      return;
+    }
     std::atomic<int64_t> next = 0;
     auto work = [&](int thread) {
+      FloatMode mode(FloatMode::kForKernels);
       Worker worker(bound, layout, memory + thread * layout.bytes, progress, thread == 0);
       for (int64_t first = next.fetch_add(batch); first < count && !progress.isStopped();
            first = next.fetch_add(batch))
@@ -43,15 +50,7 @@ private:
              number < std::min(count, first + batch) && !progress.isStopped(); ++number)
           visit(worker, number);
     };
-    if (wanted == 1)
-      return work(0);
-    runInParallel(
-        threads, wanted,
-        [&](int thread) {
-          FloatMode mode(FloatMode::kForKernels);
-          work(thread);
-        },
-        [&] { progress.poll(); });
+    runInParallel(threads, wanted, std::cref(work), [&] { progress.poll(); });
   }
 
   const BoundStage &bound;

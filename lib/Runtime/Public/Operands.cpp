@@ -127,15 +127,16 @@ Status Operands::readResults() {
 
 Status Operands::findExtent(size_t number, Extent &extent) const {
   const kred_array &array = getArray(number);
-  int64_t dense[KRED_MAX_RANK], element = getDtypeBytes(array.dtype), below = 0, above = element;
+  int64_t dense[KRED_MAX_RANK], bytes = layOut(array, dense), element = getDtypeBytes(array.dtype);
+  int64_t below = 0, above = array.strides ? element : bytes;
   extent = {0, 0};
-  if (layOut(array, dense) == 0)
+  if (bytes == 0)
     return {};
   if (!array.data)
     return isNull("the data of " + getName(number));
   auto address = reinterpret_cast<uintptr_t>(array.data), bits = address;
-  for (int axis = 0; axis < array.rank; ++axis) {
-    int64_t stride = array.shape[axis] == 1 ? 0 : (array.strides ? array.strides : dense)[axis];
+  for (int axis = 0; array.strides && axis < array.rank; ++axis) {
+    int64_t stride = array.shape[axis] == 1 ? 0 : array.strides[axis];
     bits |= stride;
     (stride < 0 ? below : above) +=
         multiply(array.shape[axis] - 1, std::abs(std::max(stride, -kHuge)));
