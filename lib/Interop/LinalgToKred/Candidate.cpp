@@ -62,25 +62,26 @@ bool Candidate::chooseRows() {
                   Twine(limits.minPoints));
     return false;
   }
-  // The longest first. Among equals the last, since batch axes come in front.
+  // The last first, since batch axes come in front.
   Subscripts choices;
-  for (const Axes &subscript : kept) {
+  for (const Axes &subscript : llvm::reverse(kept)) {
     choices.push_back(subscript);
-    for (Axis axis : subscript.size() > 1 ? subscript : Axes())
-      choices.push_back({axis});
+    if (subscript.size() > 1)
+      for (Axis axis : llvm::reverse(subscript))
+        choices.push_back({axis});
   }
-  llvm::erase_if(choices, [&](const Axes &i) { return i.empty() || count(i) < limits.minPoints; });
-  llvm::sort(choices, [&](const Axes &a, const Axes &b) {
-    return std::pair(count(a), a) > std::pair(count(b), b);
-  });
-
   std::string reason =
       "it keeps no axis as long as min-points, " + std::to_string(limits.minPoints);
+  int64_t longest = -1;
   for (const Axes &i : choices) {
+    if (i.empty() || count(i) < limits.minPoints)
+      continue;
     if (planWithRows(i))
       return true;
-    if (&i == choices.begin())
+    if (count(i) > longest) {
+      longest = count(i);
       reason = reader.reason;
+    }
   }
   reader.refuse(reason);
   return false;

@@ -56,7 +56,7 @@ const Term *Reader::readBody(linalg::LinalgOp op, Value root, const Subscripts &
         llvm::any_of(inner.getResults(), [&](Value result) { return needed.contains(result); }))
       needed.insert_range(inner.getOperands());
 
-  Values values;
+  DenseMap<Value, const Term *> values;
   for (auto [operand, argument] :
        llvm::zip(op.getOpOperandsMatchingBBargs(), body->getArguments())) {
     if (!needed.contains(argument))
@@ -66,8 +66,7 @@ const Term *Reader::readBody(linalg::LinalgOp op, Value root, const Subscripts &
     const Term *term = readOperand(op, *operand, loops);
     if (!term)
       return nullptr;
-    const Term *peeled = peel(term);
-    values[argument] = peeled->isConstant() ? peeled : term;
+    values[argument] = term;
   }
   auto get = [&](Value value) {
     const Term *term = values.lookup(value);
@@ -118,16 +117,15 @@ const Term *Reader::defineReduction(linalg::LinalgOp op, unsigned result, const 
   Axes reduced;
   for (unsigned position : positions)
     llvm::append_range(reduced, loops[position]);
-  const Term *start = peel(init);
   if (!isa<arith::MinNumFOp, arith::MaxNumFOp>(step))
     term = terms.reduce(kind, reduced, term);
-  else if (!start->isConstant())
+  else if (!init->isConstant())
     return refuse("a reduction that skips NaN does not start from a constant");
-  else if (std::isnan(start->number))
+  else if (std::isnan(init->number))
     return terms.reduceNumbers(kind, reduced, term, /*orNan=*/true);
   else
     term = terms.reduceNumbers(kind, reduced, term, /*orNan=*/false);
-  return start->isConstant(identity) ? term : terms.apply(combiner, {init, term});
+  return init->isConstant(identity) ? term : terms.apply(combiner, {init, term});
 }
 
 const Term *Reader::defineLoops(linalg::LinalgOp op, unsigned result,

@@ -16,6 +16,8 @@ constexpr unsigned kMaxDepth = 1000;
 /// The number in a constant scalar, or in every element of a constant tensor.
 static std::optional<double> matchNumber(Value value) {
   Type type = getElementTypeOrSelf(value);
+  if (auto fill = value.getDefiningOp<linalg::FillOp>(); fill && fill.value().getType() == type)
+    value = fill.value();
   APFloat real(0.0);
   if ((type.isF32() || type.isF64()) && matchPattern(value, m_ConstantFloat(&real)))
     return real.convertToDouble();

@@ -50,8 +50,6 @@ public:
   std::string reason;
 
 private:
-  using Values = llvm::DenseMap<mlir::Value, const Term *>;
-
   const Term *read(mlir::Value value, llvm::ArrayRef<Axes> subscripts);
   const Term *define(mlir::Value value, const Subscripts &subscripts);
   const Term *defineReshape(mlir::Operation *op, const Subscripts &subscripts);
