@@ -181,13 +181,14 @@ typedef struct {
 KRED_API kred_status kred_infer(const kred_kernel *kernel, const kred_array *arguments,
                                 size_t argument_count, kred_array *results, size_t result_count);
 /* The workspace that suffices for kred_run with these shapes, strides, ranges and options. It
- * compiles all that such a call may need. It reads the data of ranges alone. */
+ * compiles all that such a call may need. It reads the data of ranges alone. With
+ * `threads` at 0, the size holds while kred's own count of threads stays the same. */
 KRED_API kred_status kred_workspace_size(const kred_kernel *kernel, const kred_array *arguments,
                                          size_t argument_count, const kred_array *results,
                                          size_t result_count, const kred_options *options,
                                          size_t *bytes);
-/* The results may overlap nothing else. They are all in host memory, or all on the GPU. After a
- * failure they may hold anything. */
+/* A result may overlap nothing else, nor lie between the elements of an argument. The results are
+ * all in host memory, or all on the GPU. After a failure they may hold anything. */
 KRED_API kred_status kred_run(const kred_kernel *kernel, const kred_array *arguments,
                               size_t argument_count, const kred_array *results, size_t result_count,
                               const kred_options *options);

@@ -119,6 +119,9 @@ Status GraphCall::prepare() {
   if (Status status = checkCall(signature, arrays.data(), arrays.size(), floatBytes, shapes);
       status.failed())
     return status;
+  if (Status status = checkResultsFit(signature, shapes, arrays.data(), floatBytes);
+      status.failed())
+    return status;
   for (const Signature::Result &result : signature.results) {
     List<int64_t> shape = shapes.getShape(result, arrays.data());
     results.push_back(

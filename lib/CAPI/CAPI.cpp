@@ -194,6 +194,8 @@ kred_private_code kred_private_infer(const kred_private_kernel *kernel, int floa
   Shapes shapes;
   if (Status status = checkCall(signature, arguments, count, float_bytes, shapes); status.failed())
     return report(std::move(status));
+  if (Status status = checkResultsFit(signature, shapes, arguments, float_bytes); status.failed())
+    return report(std::move(status));
   for (const Signature::Result &result : signature.results) {
     List<int64_t> shape = shapes.getShape(result, arguments);
     results->is_index = result.isIndex;

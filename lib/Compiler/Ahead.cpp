@@ -152,7 +152,9 @@ Status build(llvm::ArrayRef<Export> exports, int floatBytes, llvm::ArrayRef<std:
     if (Status status = parseTarget(name, variant); status.failed())
       return status;
     if (llvm::any_of(targets, [&](const Variant &other) { return other.target == variant.target; }))
-      return badValue("the target '" + std::string(variant.target->name) + "' is given twice");
+      return badValue(variant.target->isGpu()
+                          ? "give one GPU as a target: its code runs on every later one too"
+                          : "the target '" + name + "' is given twice");
     targets.push_back(variant);
   }
   ObjectBuilder builder;

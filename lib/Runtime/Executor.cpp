@@ -1,21 +1,15 @@
 #include "kred/Runtime/Executor.h"
 
+#include "OneBlock.h"
 #include "Slice.h"
 #include "Totals.h"
 #include "Waves.h"
 
-#include <cmath>
 #include <cstring>
 
 using namespace kred;
 
 namespace {
-
-template <typename Float> bool areNormal(const char *data, int64_t bytes) {
-  return std::all_of(reinterpret_cast<const Float *>(data),
-                     reinterpret_cast<const Float *>(data + bytes),
-                     [](Float x) { return std::isnormal(x); });
-}
 
 class Executor {
 public:
@@ -98,9 +92,7 @@ private:
   bool holdsAssumptions(const BoundStage &bound) const {
     return std::all_of(bound.stage.outputs.begin(), bound.stage.outputs.end(), [&](int64_t buffer) {
       return !plan.buffers[buffer].assumedNormal ||
-             (call.floatBytes == 4
-                  ? areNormal<float>
-                  : areNormal<double>)(views[buffer].data, views.getBytes(buffer, bound.batch));
+             areNormal(views[buffer].data, views.getBytes(buffer, bound.batch), call.floatBytes);
     });
   }
 
@@ -137,6 +129,8 @@ private:
 } // namespace
 
 Status kred::execute(const Plan &plan, const Invocation &call, bool &assumptionsHold) {
+  if (isOneBlock(plan, call))
+    return executeOneBlock(plan, call, assumptionsHold);
   assumptionsHold = true;
   Progress progress(call.poller);
   Workspace workspace;

@@ -43,6 +43,7 @@ public:
     last = to;
   }
 
+  unsigned getCallerMode() const { return callerMode; }
   bool isStopped() const { return stopped.load(std::memory_order_relaxed); }
   void add(int64_t cost) { done.fetch_add(cost, std::memory_order_relaxed); }
 

@@ -119,6 +119,15 @@ Status checkColumns(const Signature::Reduction &reduction, const Shapes &shapes)
   return badValue(reduction.name + " reduces over an empty axis, so there is no index to give");
 }
 
+int64_t countResultBytes(const Signature &signature, const Shapes &shapes, const Array *arguments,
+                         int floatBytes) {
+  int64_t bytes = 0;
+  for (const Signature::Result &result : signature.results)
+    bytes = std::min(kHuge, bytes + multiply(shapes.getSize(result, arguments),
+                                             result.isIndex ? 8 : floatBytes));
+  return bytes;
+}
+
 } // namespace
 
 std::string kred::describeShape(const int64_t *shape, int rank) {
@@ -171,11 +180,15 @@ Status kred::checkCall(const Signature &signature, const Array *arguments, size_
   for (const Signature::Reduction &reduction : signature.reductions)
     if (!passes(checkColumns(reduction, shapes)))
       return status;
-  int64_t bytes = 0;
-  for (const Signature::Result &result : signature.results)
-    bytes = std::min(kHuge, bytes + multiply(shapes.getSize(result, arguments),
-                                             result.isIndex ? 8 : floatBytes));
-  return checkFitsInMemory(bytes, "the result");
+  if (countResultBytes(signature, shapes, arguments, floatBytes) < kHuge)
+    return {};
+  return checkResultsFit(signature, shapes, arguments, floatBytes);
+}
+
+Status kred::checkResultsFit(const Signature &signature, const Shapes &shapes,
+                             const Array *arguments, int floatBytes) {
+  return checkFitsInMemory(countResultBytes(signature, shapes, arguments, floatBytes),
+                           "the result");
 }
 
 Schedule kred::chooseSchedule(const Signature &signature, const Shapes &shapes,

@@ -2,15 +2,18 @@
 
 #include "Totals.h"
 
+#include <cmath>
+
 using namespace kred;
 
-int64_t kred::measure(const Invocation &call, Extent extent) {
-  return extent.argument < 0 ? extent.size
-                             : call.shapes.getRows(call.signature.arguments[extent.argument].axis);
+template <typename Float> static bool areAllNormal(const void *data, int64_t bytes) {
+  const auto *floats = static_cast<const Float *>(data);
+  return std::all_of(floats, floats + bytes / sizeof(Float),
+                     [](Float x) { return std::isnormal(x); });
 }
 
-int64_t kred::getItemBytes(const Invocation &call, const Buffer &buffer) {
-  return multiply(measure(call, buffer.rows), buffer.rowBytes);
+bool kred::areNormal(const void *data, int64_t bytes, int floatBytes) {
+  return floatBytes == 4 ? areAllNormal<float>(data, bytes) : areAllNormal<double>(data, bytes);
 }
 
 Slice::Slice(const Plan &plan, const Invocation &call) : batch(call.shapes.batch) {

@@ -8,8 +8,17 @@
 
 namespace kred {
 
-int64_t measure(const Invocation &call, Extent extent);
-int64_t getItemBytes(const Invocation &call, const Buffer &buffer);
+inline int64_t measure(const Invocation &call, Extent extent) {
+  return extent.argument < 0 ? extent.size
+                             : call.shapes.getRows(call.signature.arguments[extent.argument].axis);
+}
+
+inline int64_t getItemBytes(const Invocation &call, const Buffer &buffer) {
+  return multiply(measure(call, buffer.rows), buffer.rowBytes);
+}
+
+/// Whether a buffer holds what a plan may assume of it.
+bool areNormal(const void *data, int64_t bytes, int floatBytes);
 
 /// Some items of a call's batch.
 struct Slice {

@@ -50,6 +50,8 @@ private:
              number < std::min(count, first + batch) && !progress.isStopped(); ++number)
           visit(worker, number);
     };
+    // A thread that a pool starts now inherits this mode, and may go on to serve the caller.
+    FloatMode mode(progress.getCallerMode());
     runInParallel(threads, wanted, std::cref(work), [&] { progress.poll(); });
   }
 

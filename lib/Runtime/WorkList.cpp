@@ -8,15 +8,11 @@ using namespace kred;
 
 namespace {
 
-// In instructions.
-/// Less than this is done before a worker would have woken up.
-constexpr int64_t kLeastPerThread = 400'000;
-/// A few milliseconds.
+/// In instructions: a few milliseconds.
 constexpr int64_t kMostPerBlock = 20'000'000;
 
 /// What the rows of a task, and the columns of a block, may take of the L2 cache.
 constexpr int64_t kCacheShare = 128 << 10;
-constexpr int64_t kMostRows = 256;
 
 int64_t within(int64_t value, int64_t most) { return std::max<int64_t>(1, std::min(value, most)); }
 

@@ -7,6 +7,9 @@
 
 namespace kred {
 
+/// The numbers of a sweep that describe its block.
+constexpr size_t kBlockNumbers = 5;
+
 struct Span {
   int64_t end() const { return first + count; }
 
@@ -45,6 +48,9 @@ struct DenseWorkList {
   /// Roughly, the instructions of the whole list.
   double cost = 0;
 
+  /// Fewer instructions than this are done before a worker would have woken up.
+  static constexpr int64_t kLeastPerThread = 400'000;
+  static constexpr int64_t kMostRows = 256;
   /// With side outputs: the tasks that a thread should find in each round.
   static constexpr int64_t kTasksPerRound = 4;
 };

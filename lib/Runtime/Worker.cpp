@@ -10,9 +10,6 @@ static int64_t countSweepBuffers(const Stage &stage) {
                               2 * stage.sideOutputs.size() + stage.hasRanges());
 }
 
-/// The numbers of a sweep that describe its block.
-constexpr size_t kBlockNumbers = 5;
-
 Worker::Layout::Layout(const BoundStage &bound) : bytes(0) {
   const Stage &stage = bound.stage;
   const DenseWorkList &list = bound.list;

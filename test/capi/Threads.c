@@ -35,6 +35,9 @@ static void runAtOnce(void *pool, int count, void (*task)(void *, int), void *co
 }
 
 static void runAtMostFour(void *pool, int count, void (*task)(void *, int), void *context) {
+  /* The threads that start here must not inherit a mode that flushes denormals. */
+  volatile double tiny = 1e-310;
+  CHECK(tiny * 1.5 > 0);
   CHECK(count >= 1 && count <= 4);
   runAtOnce(pool, count, task, context);
 }

@@ -157,6 +157,9 @@ def test_ptx_is_that_of_the_kernel_or_of_its_gradient(prefix, tmp_path):
         ([*DISTANCE, "--dtype", "half"], "--dtype is float32 or float64"),
         ([*DISTANCE, "--target", "arm"], "not 'arm'"),
         ([*DISTANCE, "--target", "avx2,avx2"], "given twice"),
+        ([*DISTANCE, "--target", "avx2,"], "--target has an empty item"),
+        ([*DISTANCE, "--target", "sm_80,sm_90"], "give one GPU"),
+        ([*DISTANCE, "--header", ""], "--header needs a value"),
         ([*DISTANCE, "--name", "a; b"], "cannot start the name"),
         ([*DISTANCE, "--name", "kred"], "cannot start the name"),
         ([*DISTANCE, "--vjp", "z"], "no argument 'z'"),
@@ -179,6 +182,8 @@ def test_a_library_needs_a_linker(prefix, tmp_path):
     result = attempt(prefix / "bin/kred-compile", *DISTANCE, "-o", "a.so", cwd=tmp_path, CXX="missing")
     assert result.returncode == 1 and "'missing' cannot be run" in result.stderr
     assert not list(tmp_path.iterdir())
+    run(prefix / "bin/kred-compile", "IntCst(1)", "-o", "a.so", cwd=tmp_path, CXX="env clang++-22")
+    run(CC, *STRICT_C, "-Wno-unused-function", f"-I{prefix}/include", "-fsyntax-only", tmp_path / "a.h")
 
 
 def test_the_example(prefix, tmp_path):

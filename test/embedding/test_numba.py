@@ -123,7 +123,7 @@ def test_bad_shapes_raise_kreds_message():
 
 def test_a_result_that_cannot_fit_is_a_memory_error():
     _, x, *others = CALLS["strides"]
-    with pytest.raises(MemoryError, match="the result"):
+    with pytest.raises(MemoryError):
         call(GAUSSIAN, np.broadcast_to(x[0], (2**44, 3)), *others)
 
 

@@ -269,3 +269,15 @@ def test_a_vector_over_an_extreme_number(target, dtype):
 
 def test_rounding_to_many_digits_does_not_overflow():
     assert Vi(one(1e20)).round(30).sum(1).item() == np.float32(1e20)
+
+
+@pytest.mark.parametrize("reduction", ["Sum", "LogSumExp", "Min_ArgMin", "KMin_ArgKMin"])
+def test_a_call_of_one_block_has_the_bits_of_a_work_list(reduction, dtype):
+    """A batch axis makes the same call take a work list."""
+    aliases = ["x=Vi(3)", "y=Vj(3)", "b=Vj(1)", "g=Pm(1)"]
+    options = {"k": 2} if reduction.startswith("K") else {}
+    kernel = kred.compile("Exp(-SqDist(x, y) / g) * Sin(b) + Sum(x)", aliases, reduction, **options)
+    for m, n, g in (1, 2, 2.0), (8, 8, 2.0), (8, 8, np.inf), (65, 128, 0.5), (256, 31, 0.5):
+        x, y, b = clouds(m, n, dtype=dtype)
+        got, want = (np.array(kernel(own, y, b, g), float) for own in (x, x[None]))
+        np.testing.assert_array_equal(got.ravel(), want.ravel())

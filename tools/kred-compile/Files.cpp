@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <fstream>
 #include <iostream>
+#include <iterator>
 #include <spawn.h>
 #include <sstream>
 #include <sys/wait.h>
@@ -54,30 +55,31 @@ static fs::path findRuntime() {
 
 void kred::tool::linkLibrary(const Draft &object, const Draft &library) {
   // The runtime's threads never end, so the library must never be unloaded.
-  std::vector<std::string> words{"",
-                                 "-shared",
-                                 object.path,
-                                 findRuntime(),
-                                 "-o",
-                                 library.path,
-                                 "-Xlinker",
-                                 "-soname=" + library.destination.filename().string(),
-                                 "-Wl,--exclude-libs,ALL,--gc-sections,-z,nodelete,-z,defs",
-                                 "-static-libstdc++",
-                                 "-static-libgcc",
-                                 "-pthread",
-                                 "-ldl"};
+  const std::vector<std::string> flags{"-shared",
+                                       object.path,
+                                       findRuntime(),
+                                       "-o",
+                                       library.path,
+                                       "-Xlinker",
+                                       "-soname=" + library.destination.filename().string(),
+                                       "-Wl,--exclude-libs,ALL,--gc-sections,-z,nodelete,-z,defs",
+                                       "-static-libstdc++",
+                                       "-static-libgcc",
+                                       "-pthread",
+                                       "-ldl"};
   const char *chosen = std::getenv("CXX");
   std::vector<const char *> compilers{"c++", "clang++", "clang++-22"};
   if (chosen && *chosen)
     compilers = {chosen};
   for (const char *compiler : compilers) {
-    words[0] = compiler;
+    std::istringstream command(compiler);
+    std::vector<std::string> words(std::istream_iterator<std::string>(command), {});
+    words.insert(words.end(), flags.begin(), flags.end());
     std::vector<char *> arguments(words.size() + 1);
     for (size_t number = 0; number < words.size(); ++number)
       arguments[number] = words[number].data();
     pid_t child = 0;
-    if (posix_spawnp(&child, compiler, nullptr, nullptr, arguments.data(), environ) != 0)
+    if (posix_spawnp(&child, arguments[0], nullptr, nullptr, arguments.data(), environ) != 0)
       continue;
     if (int status = 0; waitpid(child, &status, 0) != child || status != 0)
       throw runtime_error(words[0] + " could not link '" + library.destination.string() + "'");

@@ -30,7 +30,8 @@ public:
       rows += "\n    int64_t rows" + to_string(number) + ",";
     out << "static inline kred_status " << kernel.name << "_call(" << rows << pointers
         << "\n    const kred_options *options) {\n"
-        << "  const kred_array arguments[] = {" << arguments << "\n  };\n"
+        << (arguments.empty() ? "  const kred_array *arguments = NULL;\n"
+                              : "  const kred_array arguments[] = {" + arguments + "\n  };\n")
         << "  const kred_array results[] = {" << results << "\n  };\n"
         << "  return " << kernel.name << "_run(arguments, " << kernel.arguments.size()
         << ", results, " << kernel.results.size() << ", options);\n}\n";

@@ -2,6 +2,7 @@
 
 #include "Header.h"
 
+#include <algorithm>
 #include <set>
 #include <stdexcept>
 
@@ -59,6 +60,8 @@ Options::Options(const std::vector<std::string> &words) {
       throw runtime_error(flag + " needs a value");
     else if (!isSwitch)
       value = *++word;
+    if (!isSwitch && value.empty())
+      throw runtime_error(flag + " needs a value");
     if (!flags.emplace(flag, value).second)
       throw runtime_error(flag + " is given twice");
   }
@@ -118,5 +121,7 @@ std::vector<std::string> Options::getList(const std::string &flag) const {
     else if (c != ' ')
       items.back() += c;
   }
+  if (std::count(items.begin(), items.end(), "") > 0)
+    throw runtime_error(flag + " has an empty item");
   return items;
 }

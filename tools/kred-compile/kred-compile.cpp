@@ -87,7 +87,7 @@ std::vector<size_t> findArguments(const Options &options, const std::string &fla
     auto found = std::find_if(slots.begin(), slots.end(),
                               [&](const kred_slot &slot) { return slot.name == item; });
     int64_t position = found == slots.end() ? parseNumber(item) : found - slots.begin();
-    if (position < 0 || item.empty())
+    if (position < 0)
       throw runtime_error(std::string(flag).append(": the kernel has no argument '" + item + "'"));
     positions.push_back(position);
   }
@@ -166,7 +166,7 @@ int main(int argc, char **argv) {
   try {
     std::vector<std::string> words(argv + 1, argv + argc);
     auto isGiven = [&](const char *word) { return std::count(words.begin(), words.end(), word); };
-    if (isGiven("--help"))
+    if (isGiven("--help") || words == std::vector<std::string>{"-h"})
       std::cout << Options::kUsage;
     else if (isGiven("--version"))
       std::cout << "kred-compile " << kred_version() << "\n";

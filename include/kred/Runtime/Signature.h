@@ -76,6 +76,9 @@ int getBatchRank(const Signature::Argument &argument, const Array &array);
 
 Status checkCall(const Signature &signature, const Array *arguments, size_t count, int floatBytes,
                  Shapes &shapes);
+/// For a caller that is about to allocate them.
+Status checkResultsFit(const Signature &signature, const Shapes &shapes, const Array *arguments,
+                       int floatBytes);
 
 /// The schedule that wastes the fewest lanes, counting what it costs to merge them.
 Schedule chooseSchedule(const Signature &signature, const Shapes &shapes, const Target &target,

@@ -42,6 +42,9 @@ private:
           (!own->isGpu() && own->cpu <= best->cpu && (!target || own->cpu > target->cpu)))
         target = own;
     }
+    if (!target && entries.front().variant.target->isGpu() &&
+        entries.back().variant.target->isGpu())
+      return badValue("the kernel was compiled only for a GPU; set the call's device");
     return target ? Status()
                   : unsupported("this processor, or KRED_TARGET, allows no more than the target '" +
                                 std::string(best->name) + "'");
