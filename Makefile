@@ -127,8 +127,11 @@ lint: $(LINT_CHECKS)
 lint-clang-format: | system-lint
 	@clang-format-22 --dry-run --Werror $(CXX_FILES)
 
+# examples/ahead includes a header that kred-compile writes.
 lint-clang-tidy: build build-double | system-lint
-	@$(COMPILE) $(BIN)/python scripts/run_clang_tidy.py build $(filter-out %.h,$(CXX_FILES))
+	@mkdir -p build/lint && build/bin/kred-compile 'g * SqDist(x, y)' 'x=Vi(2)' 'y=Vj(2)' 'g=Pm(1)' \
+		--dtype float64 --vjp x -o build/lint/density.o
+	@CPATH="$(CURDIR)/build/lint" $(COMPILE) $(BIN)/python scripts/run_clang_tidy.py build $(filter-out %.h,$(CXX_FILES))
 
 lint-ruff: $(STAMPS)/lint
 	$(BIN)/ruff check

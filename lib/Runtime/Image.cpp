@@ -16,6 +16,7 @@ template <typename Transfer> struct Codec {
   template <typename... Items> void operator()(Items &...items) { (visit(items), ...); }
 
   template <typename Number> void visit(Number &number) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): a character comes back as it went.
     auto word = static_cast<int64_t>(number);
     transfer(word);
     number = static_cast<Number>(word);

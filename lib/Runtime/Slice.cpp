@@ -7,8 +7,8 @@
 using namespace kred;
 
 template <typename Float> static bool areAllNormal(const void *data, int64_t bytes) {
-  const auto *floats = static_cast<const Float *>(data);
-  return std::all_of(floats, floats + bytes / sizeof(Float),
+  const void *end = static_cast<const char *>(data) + bytes;
+  return std::all_of(static_cast<const Float *>(data), static_cast<const Float *>(end),
                      [](Float x) { return std::isnormal(x); });
 }
 

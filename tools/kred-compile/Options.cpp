@@ -33,10 +33,14 @@ For a formula, as in kred.compile:
 
 namespace {
 
-const std::set<std::string> kForFormulas = {"--reduction", "--axis",       "--k",
-                                            "--weight",    "--accumulate", "--skip-nan"};
-const std::set<std::string> kOthers = {"-o",    "--header", "--name",   "--dtype", "--target",
-                                       "--vjp", "--jvp",    "--ranges", "--ir"};
+constexpr std::string_view kForFormulas[] = {"--reduction", "--axis",       "--k",
+                                             "--weight",    "--accumulate", "--skip-nan"};
+constexpr std::string_view kOthers[] = {"-o",    "--header", "--name",   "--dtype", "--target",
+                                        "--vjp", "--jvp",    "--ranges", "--ir"};
+
+template <typename Flags> bool isAmong(const Flags &flags, const std::string &flag) {
+  return std::count(std::begin(flags), std::end(flags), flag) > 0;
+}
 
 } // namespace
 
@@ -50,7 +54,7 @@ Options::Options(const std::vector<std::string> &words) {
     size_t equals = word->find('=');
     std::string flag = word->substr(0, equals), value;
     bool isSwitch = flag == "--ranges" || flag == "--skip-nan";
-    if (kForFormulas.count(flag) + kOthers.count(flag) == 0)
+    if (!isAmong(kForFormulas, flag) && !isAmong(kOthers, flag))
       throw runtime_error("unknown option '" + flag + "'; see --help");
     if (equals != std::string::npos && isSwitch)
       throw runtime_error(flag + " takes no value");
@@ -68,8 +72,8 @@ Options::Options(const std::vector<std::string> &words) {
 
   if (texts.empty() != has("--ir"))
     throw runtime_error("give either a formula and its aliases, or --ir; see --help");
-  for (const std::string &flag : kForFormulas)
-    if (has(flag) && has("--ir"))
+  for (const auto &[flag, value] : flags)
+    if (isAmong(kForFormulas, flag) && has("--ir"))
       throw runtime_error(flag + " is for a formula, and the IR says that itself");
   std::string dtype = has("--dtype") ? get("--dtype") : "float32";
   if (dtype != "float32" && dtype != "float64")
