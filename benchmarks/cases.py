@@ -18,6 +18,7 @@ Result = Array | tuple[Array, ...]
 Coordinates = Sequence[Any]
 # (array module, x, y, g) -> one array for each component of the kernel
 Kernel = Callable[[Any, Coordinates, Coordinates, Any], list[Any]]
+Reduction = Literal["Sum", "LogSumExp", "SumSoftMaxWeight", "ArgMin", "ArgKMin", "KMin_ArgKMin"]
 
 NEIGHBOURS = 10
 # Below this many rows, the peers also try blocks of j.
@@ -35,8 +36,9 @@ class Inputs(NamedTuple):
 
 @dataclass(frozen=True)
 class Case:
-    """A reduction over j of the kernel k: Σ k·b, log Σ exp(k + b), or the smallest k or their indices.
+    """A reduction over j of the kernel k.
 
+    It is Σ k·b, log Σ exp(k + b), Σ softmax(k)·b, or the smallest k or their indices.
     With `gradients`, the job goes on to differentiate the result in x, y and, if it has any, the weights.
     """
 
@@ -50,8 +52,10 @@ class Case:
     n: int = 4_000
     columns: int = 1
     dtype: str = "float32"
-    reduction: Literal["Sum", "LogSumExp", "ArgKMin", "KMin_ArgKMin"] = "Sum"
+    reduction: Reduction = "Sum"
     gradients: bool = False
+    neighbours: int = NEIGHBOURS
+    normal_points: bool = False
 
     @property
     def aliases(self) -> list[str]:
@@ -59,7 +63,10 @@ class Case:
 
     @property
     def k(self) -> int | None:
-        return NEIGHBOURS if "KMin" in self.reduction else None
+        """How many least terms are kept."""
+        if self.reduction == "ArgMin":
+            return 1
+        return self.neighbours if "KMin" in self.reduction else None
 
     @property
     def width(self) -> int:
@@ -68,9 +75,10 @@ class Case:
         return self.k or self.columns * len(self.kernel(np, point, point, self.g))
 
     def inputs(self) -> Inputs:
-        """Points uniform in the unit cube and normal weights, the same in every process."""
+        """Points normal or uniform in the unit cube, and normal weights, the same in every process."""
         rng = np.random.default_rng(0)
-        x, y = rng.random((self.m, self.dim)), rng.random((self.n, self.dim))
+        draw = rng.standard_normal if self.normal_points else rng.random
+        x, y = draw((self.m, self.dim)), draw((self.n, self.dim))
         b = rng.standard_normal((self.n, self.columns))
         return Inputs(*(array.astype(self.dtype) for array in (x, y, b, np.array([self.g]))))
 
@@ -95,6 +103,20 @@ def _sqdist(x: Coordinates, y: Coordinates) -> Any:
 
 def _dot(x: Coordinates, y: Coordinates) -> Any:
     return _add_up([p * q for p, q in zip(x, y, strict=True)])
+
+
+@dataclass(frozen=True)
+class ProductKernel:
+    """A function of the squared distance or of the dot product, which a matrix product gives for many pairs.
+
+    `profile` takes the array module, those values and g.
+    """
+
+    product: Literal["sqdist", "dot"]
+    profile: Callable[[Any, Any, Any], Any]
+
+    def __call__(self, xp: Any, x: Coordinates, y: Coordinates, g: Any) -> list[Any]:
+        return [self.profile(xp, (_sqdist if self.product == "sqdist" else _dot)(x, y), g)]
 
 
 def _distance2(xp: Any, x: Coordinates, y: Coordinates, g: Any) -> list[Any]:
@@ -135,10 +157,14 @@ def _wendland(xp: Any, x: Coordinates, y: Coordinates, g: Any) -> list[Any]:
     return [xp.maximum(1 - r, 0) ** 4 * (4 * r + 1)]
 
 
-def _matern(xp: Any, x: Coordinates, y: Coordinates, g: Any) -> list[Any]:
-    r2 = g * _sqdist(x, y)
+def matern_profile(xp: Any, d2: Any, g: Any) -> Any:
+    r2 = g * d2
     r = xp.sqrt(r2)
-    return [(1 + r + r2 / 3) * xp.exp(-r)]
+    return (1 + r + r2 / 3) * xp.exp(-r)
+
+
+def _matern(xp: Any, x: Coordinates, y: Coordinates, g: Any) -> list[Any]:
+    return [matern_profile(xp, _sqdist(x, y), g)]
 
 
 def _power(xp: Any, x: Coordinates, y: Coordinates, g: Any) -> list[Any]:
@@ -159,6 +185,7 @@ def _tanh(xp: Any, x: Coordinates, y: Coordinates, g: Any) -> list[Any]:
 
 
 _GAUSSIAN = "Exp(-g*SqDist(x,y))*b"
+MATERN_FORMULA = "(1+Sqrt(g*SqDist(x,y))+g*SqDist(x,y)/3)*Exp(-Sqrt(g*SqDist(x,y)))*b"
 _SIDE = 10_000
 
 GAUSSIAN = Case("W1", "Gaussian sum", _GAUSSIAN, _gaussian, 3, 8, _SIDE, _SIDE)
@@ -191,14 +218,7 @@ FORMULAS = (
     Case("fourier", "Fourier sum", "Cos(g*(x|y))*b", _fourier, 3, 10),
     Case("gravity", "Gravity, 3 components", "(y-x)*Pow(Rsqrt(g+SqDist(x,y)),3)*b", _gravity, 3, 0.01),
     Case("wendland", "Wendland", "Pow(ReLU(1-g*Norm2(x-y)),4)*(4*g*Norm2(x-y)+1)*b", _wendland, 3, 2),
-    Case(
-        "matern",
-        "Matérn 5/2",
-        "(1+Sqrt(g*SqDist(x,y))+g*SqDist(x,y)/3)*Exp(-Sqrt(g*SqDist(x,y)))*b",
-        _matern,
-        4,
-        5,
-    ),
+    Case("matern", "Matérn 5/2", MATERN_FORMULA, _matern, 4, 5),
     Case("power", "Rational quadratic", "Powf(1+SqDist(x,y),-g)*b", _power, 4, 1.7),
     Case("l1", "L1 Laplace", "Exp(-g*Sum(Abs(x-y)))*b", _laplace_l1, 5, 2),
     Case("columns", "Gaussian, 4 columns", _GAUSSIAN, _gaussian, 6, 2, columns=4),

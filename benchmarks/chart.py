@@ -1,14 +1,15 @@
-"""The chart of the README: every contender on the workloads, and kred's lead on the other formulas."""
+"""The charts: the README's, of the workloads and the other formulas, and that of speed against width."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from .contenders import CONTENDERS, JAX, KRED
+from .contenders import CONTENDERS, FAISS, JAX, KRED, WIDE_CONTENDERS
 from .report import number, times
 from .throughput import Race
+from .wide_cases import LEVEL_UP_TO, wanted_lead
 
 # From the Okabe-Ito palette, which colour-blind readers can tell apart.
 COLOURS = dict(
@@ -17,7 +18,7 @@ COLOURS = dict(
         ("#D55E00", "#0072B2", "#009E73", "#56B4E9", "#666666", "#BBBBBB"),
         strict=True,
     )
-)
+) | {FAISS.name: "#CC79A7"}
 
 
 def _draw_workloads(axes: Any, races: Sequence[Race]) -> None:
@@ -62,4 +63,39 @@ def draw_chart(
         axes.tick_params(axis="y", length=0)
     figure.suptitle("One CPU thread, each library in its fastest form")
     figure.legend(loc="outside lower center", ncols=len(CONTENDERS), frameon=False)
+    figure.savefig(path, dpi=130)
+
+
+def _draw_sweep(above: Any, below: Any, races: Sequence[Race]) -> None:
+    widths = [race.case.dim for race in races]
+    for contender in (c for c in WIDE_CONTENDERS if c.name in races[0].timings):
+        nanoseconds = [race.nanoseconds_per_pair(contender) for race in races]
+        above.plot(widths, nanoseconds, "o-", ms=3.5, color=COLOURS[contender.name], label=contender.title)
+    above.set_yscale("log", base=2)
+    above.yaxis.set_major_formatter("{x:g}")
+    above.set_ylabel("Nanoseconds a pair (lower is faster)")
+    above.legend(frameon=False)
+
+    below.plot(widths, [race.lead for race in races], "o-", ms=3.5, color=COLOURS[KRED.name])
+    steps = widths[0], LEVEL_UP_TO, widths[-1]
+    below.step(steps, list(map(wanted_lead, steps)), "--", where="pre", color="#666666", label="Target")
+    below.set_xscale("log", base=2)
+    below.set_xticks([2**power for power in range(widths[-1].bit_length())])
+    below.xaxis.set_major_formatter("{x:,.0f}")
+    below.yaxis.set_major_formatter("{x:g}×")
+    below.set(xlabel="Width D", ylabel="kred's speed over the fastest peer's", ylim=(0, None))
+    below.legend(frameon=False)
+
+
+def draw_widths(path: Path, sweeps: Mapping[str, Sequence[Race]]) -> None:
+    """A column for each job, whose title is its key."""
+    figure = Figure(figsize=(11.5, 7.2), layout="constrained")
+    panels = figure.subplots(2, len(sweeps), sharex=True, squeeze=False, height_ratios=(1.3, 1))
+    for (above, below), (title, races) in zip(panels.T, sweeps.items(), strict=True):
+        above.set_title(title)
+        _draw_sweep(above, below, races)
+    for axes in panels.flat:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(color="#EEEEEE")
+    figure.suptitle("One CPU thread, each library in its fastest form")
     figure.savefig(path, dpi=130)

@@ -1,5 +1,6 @@
 """Find the fastest of a library's forms for a case."""
 
+import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,7 +12,6 @@ Run = Callable[[], Result]
 # Block size moves a family's time by much less than this, so a family this far behind cannot win.
 HOPELESS = 1.6
 FINALISTS = 3
-FINAL_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,13 @@ class Form:
     @property
     def label(self) -> str:
         return self.family if self.block is None else f"{self.family}, {self.block:,}"
+
+
+def divisors_near(size: int, *targets: float) -> list[int]:
+    """The block size nearest to each target that leaves no remainder, without repeats."""
+    small = [k for k in range(1, math.isqrt(size) + 1) if size % k == 0]
+    divisors = small + [size // k for k in small]
+    return list(dict.fromkeys(min(divisors, key=lambda k: abs(math.log(k / target))) for target in targets))
 
 
 @dataclass
@@ -52,7 +59,7 @@ def _try(form: Form) -> _Trial:
     return trial
 
 
-def fastest_form(forms: Iterable[Form]) -> tuple[Form, Run]:
+def fastest_form(forms: Iterable[Form], final_rounds: int) -> tuple[Form, Run]:
     """Time the first form of each family, then the rest of the families near the lead, then the finalists."""
     families: dict[str, list[Form]] = {}
     for form in forms:
@@ -71,7 +78,7 @@ def fastest_form(forms: Iterable[Form]) -> tuple[Form, Run]:
     ]
 
     finalists = sorted(trials, key=lambda trial: trial.seconds)[:FINALISTS]
-    for trial in finalists * FINAL_ROUNDS:
+    for trial in finalists * final_rounds:
         trial.repeat()
     winner = min(finalists, key=lambda trial: trial.seconds)
     return winner.form, winner.run

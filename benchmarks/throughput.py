@@ -35,6 +35,9 @@ class Race:
     def lead_over(self, peer: Contender) -> float:
         return self.timings[peer.name].seconds / self.timings[KRED.name].seconds
 
+    def nanoseconds_per_pair(self, contender: Contender) -> float:
+        return 1e9 * self.timings[contender.name].seconds / (self.case.m * self.case.n)
+
     @property
     def lead(self) -> float:
         """kred's speed over the fastest peer's."""
@@ -42,7 +45,7 @@ class Race:
         return min(peers) / self.timings[KRED.name].seconds
 
 
-def _race(case: Case, workers: Sequence[Worker], known_forms: dict[str, str]) -> Race:
+def _race(case: Case, workers: Sequence[Worker], known_forms: dict[str, str], least_seconds: float) -> Race:
     reference = Reference(case)
     prepared = [w.call(Session.prepare_fastest, case, known_forms.get(w.contender.name)) for w in workers]
     errors = [worker.check(reference, ready.result) for worker, ready in zip(workers, prepared, strict=True)]
@@ -50,7 +53,8 @@ def _race(case: Case, workers: Sequence[Worker], known_forms: dict[str, str]) ->
     timers = [partial(worker.call, Session.seconds) for worker in workers]
     best = best_in_turns(timers, rounds=2, seconds=0)
     close = [k for k, w in enumerate(workers) if best[k] < SLOW * min(best) or w.contender in (KRED, JAX)]
-    for k, seconds in zip(close, best_in_turns([timers[k] for k in close], rounds=4, seconds=1), strict=True):
+    later = best_in_turns([timers[k] for k in close], rounds=4, seconds=least_seconds)
+    for k, seconds in zip(close, later, strict=True):
         best[k] = min(best[k], seconds)
 
     timings = map(Timing, best, (ready.form for ready in prepared), errors)
@@ -72,17 +76,27 @@ def write_forms(case: Case, forms: dict[str, str]) -> None:
     FORMS_FILE.write_text(json.dumps(_all_forms() | {case.name: read_forms(case) | forms}, indent=1))
 
 
-def run_races(cases: Sequence[Case], contenders: Sequence[Contender], reuse_forms: bool) -> list[Race]:
-    """Time each case. With `reuse_forms`, a peer takes the form that won its last search."""
+def race_workers(
+    cases: Sequence[Case], workers: Sequence[Worker], reuse_forms: bool, least_seconds: float = 1
+) -> list[Race]:
+    """Time each case on the workers that take it, for at least `least_seconds`.
+
+    With `reuse_forms`, a peer takes the form that won its last search.
+    """
     races = []
-    with start_workers(contenders) as workers:
-        for case in cases:
-            race = _race(case, workers, read_forms(case) if reuse_forms else {})
+    for case in cases:
+        if field := [worker for worker in workers if worker.contender.takes(case)]:
+            race = _race(case, field, read_forms(case) if reuse_forms else {}, least_seconds)
             races.append(race)
             write_forms(case, {name: t.form for name, t in race.timings.items()})
             progress = ", ".join(f"{name} {number(1e3 * t.seconds)} ms" for name, t in race.timings.items())
             print(f"{case.name}: {progress}", file=sys.stderr, flush=True)
     return races
+
+
+def run_races(cases: Sequence[Case], contenders: Sequence[Contender], reuse_forms: bool) -> list[Race]:
+    with start_workers(contenders) as workers:
+        return race_workers(cases, workers, reuse_forms)
 
 
 def _is_contest(contenders: Sequence[Contender]) -> bool:

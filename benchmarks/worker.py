@@ -15,7 +15,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from .cases import Case, Result
 from .contenders import KRED, Contender
-from .reference import KRED_TOLERANCE, PEER_TOLERANCE, Reference
+from .reference import KRED_TOLERANCE, Reference
 from .search import Run, fastest_form, seconds_per_call
 
 P = ParamSpec("P")
@@ -44,7 +44,8 @@ class Session:
 
     def prepare_fastest(self, case: Case, known_form: str | None = None) -> Prepared:
         forms = list(self._forms(case))
-        form, self._run = fastest_form([form for form in forms if form.label == known_form] or forms)
+        known = [form for form in forms if form.label == known_form]
+        form, self._run = fastest_form(known or forms, self._contender.final_rounds)
         return Prepared(form.label, self._fetch(self._run()))
 
     def prepare_all(self, case: Case) -> list[Prepared]:
@@ -139,8 +140,9 @@ class Worker:
         return self.submit(method, *args, **kwargs).result()
 
     def check(self, reference: Reference, result: Result) -> float:
-        tolerances = KRED_TOLERANCE if self.contender.name == KRED.name else PEER_TOLERANCE
-        return reference.check(result, tolerances[reference.case.dtype], self.contender.title)
+        if self.contender.name == KRED.name:
+            return reference.check(result, KRED_TOLERANCE[reference.case.dtype], self.contender.title)
+        return reference.check_peer(result, self.contender.title)
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """The libraries that are timed. Each module offers a case in every form that may be its fastest."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from ..cases import Case, Reduction
 
 # KeOps and torch.compile take seconds to build a kernel, so they keep theirs between runs.
 CACHE = Path(__file__).resolve().parents[2] / ".cache" / "bench"
@@ -12,7 +14,8 @@ class Contender:
     """A library in one configuration.
 
     `module` is imported only in the contender's own process, once `environment` is set. `forms` names its
-    function that lists the forms of a case.
+    function that lists the forms of a case. A specialist has forms only for its `reductions`.
+    `final_rounds` is how often its fastest forms are timed again before one is chosen.
     """
 
     name: str
@@ -21,6 +24,11 @@ class Contender:
     module: str
     forms: str = "forms"
     environment: dict[str, str] = field(default_factory=dict)
+    reductions: tuple[Reduction, ...] | None = None
+    final_rounds: int = 3
+
+    def takes(self, case: Case) -> bool:
+        return self.reductions is None or case.reduction in self.reductions
 
 
 def _keops_environment(folder: str, flags: str) -> dict[str, str]:
@@ -66,3 +74,12 @@ KEOPS_TUNED = Contender(
 
 # Those of the workloads. TensorFlow has forms only for the Gaussian sum.
 CONTENDERS = (KRED, JAX, TORCH_COMPILE, TORCH, KEOPS_TUNED, KEOPS)
+
+FAISS = Contender("faiss", "faiss", "faiss", "with_faiss", reductions=("ArgMin", "ArgKMin"), final_rounds=1)
+SDPA = Contender(
+    "sdpa", "PyTorch SDPA", "torch", "wide_torch", "fused_forms", reductions=("SumSoftMaxWeight",)
+)
+WIDE_JAX = replace(JAX, module="wide_jax", final_rounds=1)
+WIDE_TORCH = replace(TORCH, module="wide_torch", forms="blocked_forms", final_rounds=1)
+# Those of the wide cases.
+WIDE_CONTENDERS = (KRED, FAISS, SDPA, WIDE_TORCH, WIDE_JAX)

@@ -20,7 +20,9 @@ def _run(case: Case, function: Callable[..., Any]) -> Run:
 
 
 def compile_case(case: Case) -> kred.Kernel:
-    return kred.compile(case.formula, case.aliases, reduction=case.reduction, axis=1, k=case.k)
+    k = case.k if "KMin" in case.reduction else None
+    weight = "b" if case.reduction == "SumSoftMaxWeight" else None
+    return kred.compile(case.formula, case.aliases, reduction=case.reduction, axis=1, k=k, weight=weight)
 
 
 def kernel_run(case: Case) -> Run:
