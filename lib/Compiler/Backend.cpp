@@ -76,6 +76,7 @@ public:
     return plan ? plan : encodePlan({}, &session->context);
   }
   ModuleOp getModule() const { return *module; }
+  ArrayRef<std::string> getRemarks() const { return errors.remarks; }
 
   Status translate(llvm::LLVMContext &context, std::unique_ptr<llvm::Module> &translated) {
     Operation *code = *module;
@@ -145,9 +146,10 @@ std::pair<Plan, StringRef> kred::unpack(StringRef compiled) {
   return {decodePlan(cast<DictionaryAttr>(parseAttribute(plan, &session->context))), object};
 }
 
-Status kred::planOnly(StringRef source, const Variant &variant, Plan &plan) {
+Status kred::planOnly(StringRef source, const Variant &variant, Plan &plan, std::vector<std::string> &remarks) {
   Compilation compilation(variant);
   Status status = compilation.lower(source, buildUpToPlan);
+  llvm::append_range(remarks, compilation.getRemarks());
   if (!status.failed())
     plan = decodePlan(compilation.getPlan());
   return status;

@@ -27,7 +27,8 @@ std::pair<Plan, llvm::StringRef> unpack(llvm::StringRef compiled);
 Status translate(llvm::StringRef source, const Variant &variant, llvm::LLVMContext &context,
                  Plan &plan, std::unique_ptr<llvm::Module> &module);
 
-Status planOnly(llvm::StringRef source, const Variant &variant, Plan &plan);
+/// Appends the remarks of the passes.
+Status planOnly(llvm::StringRef source, const Variant &variant, Plan &plan, std::vector<std::string> &remarks);
 Status printStage(llvm::StringRef source, llvm::StringRef stage, const Variant &variant,
                   std::string &text);
 

@@ -9,6 +9,8 @@ ErrorCapture::ErrorCapture(MLIRContext &context)
     : handler(&context, [this](Diagnostic &diagnostic) {
         if (message.empty() && diagnostic.getSeverity() == DiagnosticSeverity::Error)
           message = render(diagnostic);
+        if (diagnostic.getSeverity() == DiagnosticSeverity::Remark)
+          remarks.push_back(diagnostic.str());
       }) {
   context.printOpOnDiagnostic(false);
 }

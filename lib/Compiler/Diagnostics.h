@@ -9,7 +9,7 @@
 
 namespace kred {
 
-/// Keeps the first error of a context, for as long as it lives.
+/// Keeps the first error of a context, and its remarks, for as long as it lives.
 class ErrorCapture {
 public:
   explicit ErrorCapture(mlir::MLIRContext &context);
@@ -22,6 +22,8 @@ public:
   Status asInternal() const {
     return {KRED_PRIVATE_INTERNAL, "internal error in kred's compiler: " + message};
   }
+
+  std::vector<std::string> remarks;
 
 private:
   std::string render(const mlir::Diagnostic &error) const;

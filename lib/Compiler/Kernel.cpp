@@ -101,10 +101,11 @@ Status Kernel::print(std::string stage, const Variant &variant, Poller poller,
                 });
 }
 
-static std::string describe(const Plan &plan) {
+static std::string describe(const Plan &plan, llvm::ArrayRef<std::string> remarks) {
   std::string text;
   for (auto [number, stage] : llvm::enumerate(plan.stages)) {
-    text += llvm::formatv("  stage {0}: ", number);
+    std::string name = llvm::formatv("stage {0}: ", number);
+    text += "  " + name;
     if (stage.threads > 0)
       text += llvm::formatv("blocks of {0} threads, each {1} with {2} row(s), in tiles of {3} "
                             "columns, with the state in {4}\n",
@@ -121,6 +122,9 @@ static std::string describe(const Plan &plan) {
                             stage.parts, stage.lanes, getName(stage.schedule), stage.tile,
                             stage.scratchBytes,
                             stage.sideOutputs.empty() ? "" : ", for sums over both i and j");
+    for (llvm::StringRef remark : remarks)
+      if (remark.consume_front(name))
+        text += "    " + remark.str() + "\n";
   }
   return text;
 }
@@ -133,12 +137,15 @@ Status Kernel::explain(int floatBytes, Poller poller, std::string &text) const {
     result = llvm::formatv("target {0}, float{1}\n", target->name, 8 * floatBytes);
     for (Schedule schedule : {Schedule::Rows, Schedule::Columns}) {
       Plan plan;
-      if (Status status = planOnly(*source, {target, floatBytes, schedule}, plan); status.failed())
+      std::vector<std::string> remarks;
+      Variant variant{target, floatBytes, schedule};
+      variant.remarks = true;
+      if (Status status = planOnly(*source, variant, plan, remarks); status.failed())
         return status;
       result += schedule == Schedule::Rows
                     ? "schedule rows, for most calls:\n"
                     : "schedule columns, when rows are too few to fill the lanes:\n";
-      result += describe(plan);
+      result += describe(plan, remarks);
     }
     return Status();
   });

@@ -35,12 +35,16 @@ void kred::buildOptimizePipeline(OpPassManager &passes, const Variant &variant) 
     function.addPass(createSimplify());
   }
   function.addPass(createCSEPass());
+  function.addPass(createRegroupProducts());
+  function.addPass(createCSEPass());
   if (variant.foldScales) {
     function.addPass(createFoldScales());
     function.addPass(createCSEPass());
   }
   function.addPass(createHoistInvariants());
   function.addPass(createSimplify());
+  if (!variant.target->isGpu())
+    function.addPass(createFindProducts());
   if (variant.target->hasFma) {
     function.addPass(createFuseMultiplyAdd());
     function.addPass(createAllowEstimates({variant.target->isGpu()}));
@@ -52,7 +56,7 @@ void kred::buildAffinePipeline(OpPassManager &passes, const Variant &variant) {
   buildOptimizePipeline(passes, variant);
   passes.addPass(
       createConvertKredToAffine({std::string(variant.target->name), getName(variant.schedule),
-                                 variant.transposed, variant.wideIndices}));
+                                 variant.transposed, variant.wideIndices, variant.remarks}));
 }
 
 static void lowerToBranches(OpPassManager &passes, const Target &target) {
@@ -129,6 +133,8 @@ struct VariantOptions : PassPipelineOptions<VariantOptions> {
                           llvm::cl::init(true)};
   Option<bool> transposed{*this, "transposed",
                           llvm::cl::desc("Put j in the lanes of a sweep that keeps both i and j")};
+  Option<bool> remarks{*this, "remarks",
+                       llvm::cl::desc("Say how each matrix product runs, and why")};
 };
 
 void registerPipeline(StringRef name, StringRef summary,
@@ -144,7 +150,7 @@ void registerPipeline(StringRef name, StringRef summary,
         if (!target)
           return fail("unknown target '" + options.target + "'");
         build(passes, {target, options.f64 ? 8 : 4, options.schedule, options.wideIndices,
-                       options.foldScales, options.transposed});
+                       options.foldScales, options.transposed, kOldestArch, options.remarks});
         return success();
       },
       [](function_ref<void(const mlir::detail::PassOptions &)> describe) {

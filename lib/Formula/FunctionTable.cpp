@@ -21,6 +21,13 @@ template <typename Op> Value withRule(const Call &c) {
   return c.apply<Op>(c[0], c.broadcast(c[1], getWidth(c[0])));
 }
 
+Value looseSqDist(const Call &c) {
+  Value distance = binary<SqDistOp>(c);
+  if (auto op = distance ? distance.getDefiningOp<SqDistOp>() : nullptr)
+    op.setLoose(true);
+  return distance;
+}
+
 /// WeightedSqNorm, for a weight whose width is that of x to this power.
 template <int Power> Value sqNormOfKind(const Call &c) {
   int64_t expected = 1;
@@ -117,6 +124,7 @@ constexpr Function kFeatures[] = {
 constexpr Function kLinearAlgebra[] = {
   {"Scalprod", "x, y", "The dot product.", "", binary<DotOp>},
   {"SqDist", "x, y", "The squared Euclidean distance.", "", binary<SqDistOp>},
+  {"FastSqDist", "x, y", "SqDist, which a CPU may expand into dot products without checking for cancellation.", "", looseSqDist},
   {"SqNorm2", "x", "The squared Euclidean norm.", "Scalprod(x, x)"},
   {"Norm2", "x", "The Euclidean norm.", "Sqrt(SqNorm2(x))"},
   {"Normalize", "x", "x over its norm, and 0 at 0.", "x * Rsqrt(SqNorm2(x))"},

@@ -47,7 +47,7 @@ void runBlock(const Plan &plan, const Stage &stage, const Invocation &call, void
   for (int64_t output : stage.outputs)
     *next++ = data[output];
 
-  const int64_t span[] = {0, rows, room.groups * stage.parts};
+  const int64_t span[] = {0, rows, room.groups * stage.parts, rows, measure(call, stage.columns)};
   if (stage.pack)
     stage.pack(buffers, span);
   if (stage.init)

@@ -39,7 +39,7 @@ DenseWorkList::DenseWorkList(const Stage &stage, int64_t items, int64_t rows, in
   if (pairBytes > 0)
     mostRows = std::min(mostRows, kCacheShare / pairBytes / within(steps, stage.tile));
   int64_t groupsPerTask = std::min({groups, divideUp(mostRows, rowsPerGroup),
-                                    4 * kCacheShare / std::max<int64_t>(groupBytes, 1),
+                                    std::max(4 * kCacheShare / std::max<int64_t>(groupBytes, 1), stage.wantedRows / rowsPerGroup),
                                     kMostPerBlock / multiply(stepCost, stage.tile)});
   constexpr int64_t kTasksPerThread = 32, kFewestPerThread = 8;
   if (threads > 1 && rowsInLanes)

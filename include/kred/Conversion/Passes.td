@@ -22,7 +22,8 @@ def ConvertKredToAffine : Pass<"convert-kred-to-affine", "::mlir::ModuleOp"> {
     Option<"transposed", "transposed", "bool", "false",
            "Put j in the lanes of a sweep that keeps both i and j">,
     Option<"wideIndices", "wide-indices", "bool", "false",
-           "Count columns in 64 bits in f32 kernels too">
+           "Count columns in 64 bits in f32 kernels too">,
+    Option<"remarks", "remarks", "bool", "false", "Say how each matrix product runs, and why">
   ];
   let dependentDialects = [
     "::mlir::affine::AffineDialect", "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",

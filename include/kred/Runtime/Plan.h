@@ -93,6 +93,9 @@ struct Stage {
   /// Roughly, the instructions of one pair at worst, and of one merge.
   int64_t pairCost = 1;
   int64_t mergeCost = 1;
+  /// The rows that a task should have even if they overflow the cache, to share the work that each
+  /// column takes once.
+  int64_t wantedRows = 0;
   /// On a GPU: the size of a block, and whether it needs the fields even with one split.
   int64_t threads = 0;
   int64_t stateInMemory = 0;
@@ -102,7 +105,8 @@ struct Stage {
   int64_t swapsRanges = 0;
 
   // A function that would do nothing is null.
-  /// (inputs..., packed; first, count, vectors). Lanes past `count` repeat the last row.
+  /// (inputs..., packed; first, count, vectors, all rows, all columns). Lanes past `count` repeat
+  /// the last row.
   StageFunction pack = nullptr;
   /// (fields...; vectors)
   StageFunction init = nullptr;
@@ -146,6 +150,7 @@ constexpr std::pair<const char *, int64_t Stage::*> kStageNumbers[] = {
     {"scratch_bytes", &Stage::scratchBytes},
     {"pair_cost", &Stage::pairCost},
     {"merge_cost", &Stage::mergeCost},
+    {"wanted_rows", &Stage::wantedRows},
     {"threads", &Stage::threads},
     {"state_in_memory", &Stage::stateInMemory},
     {"ranges", &Stage::ranges},

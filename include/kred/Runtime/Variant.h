@@ -20,6 +20,8 @@ struct Variant {
   bool transposed = false;
   /// For a GPU: the compute capability that the PTX names, times ten.
   int arch = kOldestArch;
+  /// The lowering explains its choices. The code is the same.
+  bool remarks = false;
 };
 
 } // namespace kred

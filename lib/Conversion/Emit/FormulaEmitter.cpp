@@ -1,6 +1,7 @@
 #include "FormulaEmitter.h"
 
 #include "WideSum.h"
+#include "kred/Dialect/Kred/Analysis/Products.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -111,31 +112,15 @@ Pack FormulaEmitter::compute(Value value, const Index &feature) {
         Pack x = get(op.getInput(), feature);
         return select(x == 0.0, 0.0, 1.0 / sqrt(x));
       })
-      .Case([&](SumOp op) {
-        bool fmaIsIdle =
-            isa_and_nonnull<math::AbsFOp, arith::AddFOp, arith::SubFOp, arith::MinimumFOp,
-                            arith::MaximumFOp>(op.getInput().getDefiningOp());
-        return sum(getWidth(op.getInput()),
+      .Case<SumOp, DotOp, SqDistOp>([&](Operation *op) {
+        return sum(getWidth(op->getOperand(0)),
                    [&](FormulaEmitter &inner, const Index &c, const Pack &total) {
-                     Pack term = inner.get(op.getInput(), c);
-                     if (!total)
-                       return term;
-                     return fmaIsIdle ? addByFma(total, term) : total + term;
+                     return inner.addShare(op, c, total);
                    });
       })
-      .Case([&](DotOp op) {
-        return sum(getWidth(op.getLhs()),
-                   [&](FormulaEmitter &inner, const Index &c, const Pack &total) {
-                     Pack lhs = inner.get(op.getLhs(), c);
-                     return addProduct(total, lhs, inner.get(op.getRhs(), c));
-                   });
-      })
-      .Case([&](SqDistOp op) {
-        return sum(getWidth(op.getLhs()),
-                   [&](FormulaEmitter &inner, const Index &c, const Pack &total) {
-                     Pack difference = inner.subtractEitherWay(op.getLhs(), op.getRhs(), c);
-                     return addProduct(total, difference, difference);
-                   });
+      .Case([&](arith::SelectOp op) {
+        return skipsGuards && isGuard(op) ? get(op.getTrueValue(), feature)
+                                          : computeElementwise(op, feature);
       })
       .Case([&](arith::DivFOp op) { return computeQuotient(op, feature); })
       .Case([&](math::AbsFOp op) {
@@ -147,6 +132,22 @@ Pack FormulaEmitter::compute(Value value, const Index &feature) {
         return abs(subtractEitherWay(difference.getLhs(), difference.getRhs(), feature));
       })
       .Default([&](Operation *op) { return computeElementwise(op, feature); });
+}
+
+Pack FormulaEmitter::addShare(Operation *fold, const Index &feature, const Pack &total) {
+  Value first = fold->getOperand(0);
+  if (isa<SqDistOp>(fold)) {
+    Pack difference = subtractEitherWay(first, fold->getOperand(1), feature);
+    return addProduct(total, difference, difference);
+  }
+  Pack term = get(first, feature);
+  if (isa<DotOp>(fold))
+    return addProduct(total, term, get(fold->getOperand(1), feature));
+  if (!total)
+    return term;
+  bool fmaIsIdle = isa_and_nonnull<math::AbsFOp, arith::AddFOp, arith::SubFOp, arith::MinimumFOp,
+                                   arith::MaximumFOp>(first.getDefiningOp());
+  return fmaIsIdle ? addByFma(total, term) : total + term;
 }
 
 /// An x86 instruction can read only its last operand from memory. That should be the one with many

@@ -39,6 +39,13 @@ public:
   void computeAll(mlir::Value value, Storer store);
   /// Gets the features of the pieces, and numbers them from `start` on.
   void getAll(mlir::ValueRange pieces, int64_t start, Storer store);
+  /// Adds one feature's share of a sum, a dot product or a distance to a total, which may be empty.
+  Pack addShare(mlir::Operation *fold, const Index &feature, const Pack &total);
+  /// Takes a pack for a value of width 1.
+  void define(mlir::Value value, const Pack &pack) { known[{value, mlir::Value(), 0}] = pack; }
+
+  /// A select that is marked as a guard passes every lane.
+  bool skipsGuards = false;
 
 private:
   /// Adds the term at a position to a total, which is empty at the start.

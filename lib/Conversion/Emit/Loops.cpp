@@ -205,23 +205,26 @@ void kred::emitIf(Emitter &emitter, Value condition, function_ref<void()> then) 
   then();
 }
 
-Pack kred::replaceIf(Value condition, const Pack &usual, function_ref<Pack()> replace) {
-  Emitter &emitter = usual.getEmitter();
-  Packs model{usual};
-  SmallVector<Value> values = flatten(model, model);
+Packs kred::replaceIf(Value condition, const Packs &usual, function_ref<Packs()> replace) {
+  Emitter &emitter = usual[0].getEmitter();
+  SmallVector<Value> values = flatten(usual, usual);
   auto branch =
       emitter.create<scf::IfOp>(ValueRange(values).getTypes(), condition, /*withElseRegion=*/true);
-  fillBlock<scf::YieldOp>(emitter, branch.thenBlock(), [&] { return flatten({replace()}, model); });
+  fillBlock<scf::YieldOp>(emitter, branch.thenBlock(), [&] { return flatten(replace(), usual); });
   fillBlock<scf::YieldOp>(emitter, branch.elseBlock(), [&] { return values; });
-  return {emitter, branch.getResults()};
+  return regroup(emitter, branch.getResults(), usual);
+}
+
+Pack kred::replaceIf(Value condition, const Pack &usual, function_ref<Pack()> replace) {
+  return replaceIf(condition, Packs{usual}, [&] { return Packs{replace()}; })[0];
+}
+
+Value kred::seldom(Emitter &emitter, Value condition) {
+  return emitter.create<LLVM::ExpectOp>(condition, emitter.integer(condition.getType(), 0));
 }
 
 Pack kred::repairIfAny(const Pack &mask, const Pack &usual, function_ref<Pack()> repair) {
-  Emitter &emitter = mask.getEmitter();
-  Value condition = any(mask);
-  return replaceIf(
-      emitter.create<LLVM::ExpectOp>(condition, emitter.integer(condition.getType(), 0)), usual,
-      repair);
+  return replaceIf(seldom(mask.getEmitter(), any(mask)), usual, repair);
 }
 
 Value kred::emitLoad(Emitter &emitter, Type type, Value memory, const Index &at) {
@@ -250,6 +253,13 @@ void kred::emitStore(Emitter &emitter, Value value, Value memory, const Index &a
   } else {
     emitter.create<memref::StoreOp>(value, memory, materialize(emitter, at));
   }
+}
+
+Pack kred::loadBroadcast(Emitter &emitter, int64_t lanes, Value memory, const Index &at) {
+  Type element = getElementTypeOrSelf(memory);
+  Value scalar = emitLoad(emitter, element, memory, at);
+  return {emitter,
+          emitter.create<vector::BroadcastOp>(VectorType::get(lanes, element), scalar).getResult()};
 }
 
 PackArray::PackArray(Emitter &emitter, Value memory, Index base, int64_t lanes, int64_t stride,

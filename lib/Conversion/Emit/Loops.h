@@ -59,6 +59,9 @@ void emitLoop(Emitter &emitter, const Range &range, llvm::function_ref<void(cons
 void emitIf(Emitter &emitter, mlir::Value condition, llvm::function_ref<void()> then);
 /// What `replace` emits if the condition holds, and `usual` otherwise.
 Pack replaceIf(mlir::Value condition, const Pack &usual, llvm::function_ref<Pack()> replace);
+Packs replaceIf(mlir::Value condition, const Packs &usual, llvm::function_ref<Packs()> replace);
+/// The same i1, with the hint that it seldom holds.
+mlir::Value seldom(Emitter &emitter, mlir::Value condition);
 /// `usual`, or what `repair` emits if the mask is set in any lane. The branch is laid out as cold.
 /// A lane's result must not depend on its neighbours, so `repair` must leave other lanes as they
 /// are.
@@ -67,6 +70,8 @@ Pack repairIfAny(const Pack &mask, const Pack &usual, llvm::function_ref<Pack()>
 /// A scalar or a vector, from or to a 1-D memref.
 mlir::Value emitLoad(Emitter &emitter, mlir::Type type, mlir::Value memory, const Index &at);
 void emitStore(Emitter &emitter, mlir::Value value, mlir::Value memory, const Index &at);
+/// One element, in every lane.
+Pack loadBroadcast(Emitter &emitter, int64_t lanes, mlir::Value memory, const Index &at);
 
 /// An array of packs in memory.
 class PackArray {

@@ -218,4 +218,17 @@ Value any(const Pack &mask) {
   return emitter.create<vector::ReductionOp>(vector::CombiningKind::OR, all);
 }
 
+Value anyIsNan(ArrayRef<Pack> packs) {
+  Packs parts;
+  for (const Pack &pack : packs)
+    for (size_t part = 0; part < pack.size(); ++part)
+      parts.push_back(pack.getPart(part));
+  Pack found;
+  for (size_t at = 0; at < parts.size(); at += 2) {
+    Pack either = compare(Floats::UNO, parts[at], parts[std::min(at + 1, parts.size() - 1)]);
+    found = found ? found | either : either;
+  }
+  return any(found);
+}
+
 } // namespace kred

@@ -161,6 +161,8 @@ Pack unsignedLess(const Pack &a, const Pack &b);
 Pack fromBits(const Pack &a);
 /// Whether the mask is set in any lane of any part, as an i1.
 mlir::Value any(const Pack &mask);
+/// The same for NaN, in packs of one type.
+mlir::Value anyIsNan(llvm::ArrayRef<Pack> packs);
 
 /// The layout of a float type.
 struct FloatFormat {

@@ -41,6 +41,8 @@ struct ConvertKredToAffinePass : kred::impl::ConvertKredToAffineBase<ConvertKred
       if (transposed && isTwoSided(op) && !isIndexed(op))
         op.swapSides();
       Tiling tiling(op, *target, schedule, wideIndices);
+      if (remarks)
+        tiling.explain(number);
       OpBuilder builder(op->getParentOp());
       emitStageFunctions(builder, tiling, number);
       return static_cast<StageOp &>(tiling);

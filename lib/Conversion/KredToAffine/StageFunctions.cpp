@@ -2,6 +2,9 @@
 
 #include "StageFunctions.h"
 
+#include "../Emit/Transposition.h"
+#include "Centring.h"
+#include "FeatureSums.h"
 #include "kred/Conversion/Passes.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -19,6 +22,23 @@ void emitPackOperand(Emitter &emitter, const Tiling &tiling, Value rows, Value p
   auto place = [&](const Index &vector, const Index &c) {
     return (vector * tiling.packedWidth + c + start) * lanes;
   };
+
+  if (width > kMaxShuffledWidth && width >= lanes) {
+    auto type = VectorType::get(lanes, tiling.floatType);
+    return emitLoop(emitter, vectors, [&](const Index &vector) {
+      auto points = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) {
+        return (first + minimum(emitter, vector * lanes + lane, count - 1)) * width;
+      });
+      emitLoop(emitter, llvm::divideCeilSigned(width, lanes), [&](const Index &number) {
+        Index feature = getFirstFeature(emitter, number, width, lanes);
+        auto square = llvm::map_to_vector(
+            points, [&](const Index &point) { return emitLoad(emitter, type, rows, point + feature); });
+        transposeLanes(emitter, square);
+        for (int64_t c = 0; c < lanes; ++c)
+          emitStore(emitter, square[c], packed, place(vector, feature + c));
+      });
+    });
+  }
 
   // Rows that meet every column are packed too rarely to be worth the compile time.
   Index whole = 0;
@@ -56,6 +76,9 @@ void emitPack(Emitter &emitter, const Tiling &tiling, ValueRange buffers, ArrayR
   for (auto [argument, start] : tiling.packed)
     emitPackOperand(emitter, tiling, buffers[cast<BlockArgument>(argument).getArgNumber()],
                     buffers.back(), getWidth(argument), start, numbers);
+  for (const TiledFold &fold : tiling.folds)
+    if (fold.isExpanded())
+      Centring(emitter, tiling, fold, buffers, buffers.back()).packRows(numbers);
 }
 
 void emitInit(Emitter &emitter, const Tiling &tiling, ValueRange buffers, ArrayRef<Index> numbers) {
@@ -83,8 +106,14 @@ void emitFinish(Emitter &emitter, const Tiling &tiling, ValueRange buffers,
   emitLoop(emitter, quotient(emitter, count + (lanes - 1), lanes), [&](const Index &vector) {
     auto states = tiling.getStates(emitter, buffers, vector, 1);
     ValueRange outputs = buffers.drop_front(tiling.fields.size());
-    for (auto [reducer, state, reduction] :
-         llvm::zip_equal(tiling.reducers, states, tiling.rowReductions)) {
+    for (auto [number, reducer, state, reduction] :
+         llvm::enumerate(tiling.reducers, states, tiling.rowReductions)) {
+      if (const FeatureSum *sum = tiling.findFeatureSum(number)) {
+        FeatureSums::finishRows(emitter, *sum, lanes, state[0], outputs[0], first + vector * lanes,
+                                {0, {lanes, count - vector * lanes}});
+        outputs = outputs.drop_front();
+        continue;
+      }
       ValueRange results = reduction.results;
       reducer->finish(
           emitter, state, [&](unsigned result, const Index &position, const Pack &value) {
@@ -154,7 +183,7 @@ void kred::emitStageFunctions(OpBuilder &builder, Tiling &tiling, size_t stage) 
   if (!fields.empty())
     define("finish", {fields, outputs}, 2, emitFinish);
   if (!tiling.packed.empty())
-    define("pack", {inputs, floats}, 3, emitPack);
+    define("pack", {inputs, floats}, 5, emitPack);
   if (fields.empty() || tiling.isMap())
     return;
   define("init", {fields}, 1, emitInit);

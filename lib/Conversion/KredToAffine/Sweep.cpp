@@ -1,5 +1,7 @@
 // The loops over a block of pairs: groups of state, tiles, and the results of each tile.
 
+#include "Centring.h"
+#include "Expansion.h"
 #include "StageFunctions.h"
 #include "TwoSidedSums.h"
 
@@ -48,13 +50,23 @@ void kred::emitSweep(Emitter &emitter, const Tiling &tiling, ValueRange buffers,
     storePairs(emitter, tiling, arguments, tile);
   };
 
-  if (tiling.columnWidth > 0) {
+  // The groups share the work on a tile's columns.
+  auto sweepGroups = [&](const Index &firstStep, function_ref<void(SweepTile &)> reduce) {
+    for (const TiledFold &fold : tiling.folds)
+      if (fold.isExpanded())
+        Centring(emitter, tiling, fold, arguments.inputs, arguments.packed)
+            .centreColumns(arguments.firstColumn + firstStep,
+                           minimum(emitter, tiling.stage.tile, arguments.steps - firstStep),
+                           arguments.scratch);
+    emitLoop(emitter, arguments.groups,
+             [&](const Index &group) { sweepTile(group, firstStep, reduce); });
+  };
+
+  if (tiling.columnWidth > 0 || !tiling.featureSums.empty()) {
     TwoSidedSums sums(emitter, tiling, arguments);
     return emitLoop(emitter, tiles, [&](const Index &firstStep) {
       sums.clear();
-      emitLoop(emitter, arguments.groups, [&](const Index &group) {
-        sweepTile(group, firstStep, [&](SweepTile &tile) { sums.add(tile); });
-      });
+      sweepGroups(firstStep, [&](SweepTile &tile) { sums.add(tile); });
       sums.flush(firstStep);
     });
   }
@@ -64,9 +76,15 @@ void kred::emitSweep(Emitter &emitter, const Tiling &tiling, ValueRange buffers,
          llvm::zip_equal(tiling.reducers, tile.getStates(), tiling.rowReductions)) {
       tile.setTerms(reduction.terms);
       tile.neutral = reducer->getNeutralTerm().value_or(0);
+      for (const TiledFold &fold : tiling.folds)
+        if (fold.expansion == Expansion::Screened)
+          screenExpansion(tile, fold);
       reducer->step(emitter, tile, state);
     }
   };
+  if (tiling.hasExpansions())
+    return emitLoop(emitter, tiles,
+                    [&](const Index &firstStep) { sweepGroups(firstStep, stepReducers); });
   emitLoop(emitter, arguments.groups, [&](const Index &group) {
     emitLoop(emitter, tiles,
              [&](const Index &firstStep) { sweepTile(group, firstStep, stepReducers); });

@@ -1,11 +1,16 @@
 #include "SweepTile.h"
 
+#include "Expansion.h"
+#include "Folds.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace kred;
+
+constexpr int64_t kCacheLineBits = 512, kToL2 = 2;
 
 SweepArguments::SweepArguments(const Tiling &tiling, ValueRange buffers, ArrayRef<Index> numbers,
                                bool isMasked)
@@ -17,10 +22,21 @@ SweepArguments::SweepArguments(const Tiling &tiling, ValueRange buffers, ArrayRe
       firstColumn(numbers[2]), steps(tiling.isMap() ? Index(1) : numbers[3]), rows(numbers[4]),
       inputRows(numbers.drop_front(5)) {}
 
+void SweepArguments::prefetch(Emitter &emitter, Value slice, const Index &point,
+                              const Index &feature, int64_t count) const {
+  auto [argument, start] = FeatureSlice::match(slice);
+  int64_t line = kCacheLineBits / getElementTypeOrSelf(slice).getIntOrFloatBitWidth();
+  for (int64_t offset = 0; offset < count; offset += line)
+    emitter.create<memref::PrefetchOp>(
+        inputs[argument.getArgNumber()],
+        materialize(emitter, point * getWidth(argument) + feature + start + offset),
+        /*isWrite=*/false, kToL2, /*isDataCache=*/true);
+}
+
 SweepTile::SweepTile(Emitter &emitter, const Tiling &tiling, const SweepArguments &arguments,
                      Index group, Index firstStep)
-    : FormulaTile(emitter, tiling.op, tiling.staging), group(std::move(group)),
-      firstStep(std::move(firstStep)), tiling(tiling), stage(tiling.stage), arguments(arguments),
+    : FormulaTile(emitter, tiling.op, tiling.staging), tiling(tiling), arguments(arguments), group(std::move(group)),
+      firstStep(std::move(firstStep)), stage(tiling.stage),
       rowsInLanes(stage.schedule == Schedule::Rows) {}
 
 SmallVector<SmallVector<PackArray>> SweepTile::getStates() const {
@@ -47,6 +63,40 @@ Pack SweepTile::getColumns(const Pack &numbers, const Index &firstPart) {
   Index first = arguments.firstColumn + firstStep * stage.groupLanes() + firstPart * stage.lanes;
   return numbers * stage.groupLanes() + countLanes(type, numbers.size()) +
          splatIndex(emitter, first, type);
+}
+
+void SweepTile::emitStaged(ArrayRef<Value> values) {
+  const TiledFold *fold = tiling.findFold(values[0].getDefiningOp());
+  if (!fold)
+    FormulaTile::emitStaged(values);
+  else if (fold->isExpanded())
+    emitExpansion(*this, *fold);
+  else
+    emitDirectFold(*this, *fold);
+}
+
+Pack SweepTile::evaluate(const Index &step, function_ref<Pack(FormulaEmitter &)> compute) {
+  auto loader = [&](BlockArgument argument, const Index &feature) {
+    return loadOperand(argument, feature, step);
+  };
+  return emitStep(step, scratch(0).zero(), loader, {},
+                  [&](const Index &, FormulaEmitter &formula, const Packs &) {
+                    return Packs{compute(formula)};
+                  })[0];
+}
+
+Pack SweepTile::addShare(Operation *fold, const Index &step, const Index &part,
+                         const Index &feature, const Pack &total) {
+  llvm::SaveAndRestore narrowed(onlyPart, std::optional(part));
+  return evaluate(step,
+                  [&](FormulaEmitter &formula) { return formula.addShare(fold, feature, total); });
+}
+
+Pack SweepTile::computeTerm(Value term, const Index &step, Value value, const Pack &pack) {
+  return evaluate(step, [&](FormulaEmitter &formula) {
+    formula.define(value, pack);
+    return filter(formula.get(term, 0), step);
+  });
 }
 
 Pack SweepTile::filter(const Pack &term, const Index &step) {
@@ -81,26 +131,33 @@ Packs SweepTile::emitSteps(const Packs &initial, StepBody body) {
 /// Packing alone would leave the memory idle while rows are swept, and the core idle while it
 /// waits for the next columns. So the first rows each fetch a share of them.
 void SweepTile::prefetchNextBlock(const Index &step) {
-  constexpr int64_t kSharingRows = 8, kCacheLineBits = 512, kToL2 = 2;
-  int64_t line = kCacheLineBits / tiling.floatType.getIntOrFloatBitWidth();
+  constexpr int64_t kSharingRows = 8;
   Index turn = group - quotient(emitter, group, kSharingRows) * kSharingRows;
   for (Value argument : llvm::make_first_range(tiling.packed)) {
     if (isWide(argument))
       continue;
     int64_t perStep = stage.groupLanes() * getWidth(argument),
             share = llvm::divideCeilSigned(perStep, kSharingRows);
-    Index first = arguments.firstColumn * getWidth(argument) +
-                  (arguments.steps + firstStep + step) * perStep + turn * share;
-    for (int64_t offset = 0; offset < share; offset += line)
-      emitter.create<memref::PrefetchOp>(
-          arguments.inputs[cast<BlockArgument>(argument).getArgNumber()],
-          materialize(emitter, first + offset), /*isWrite=*/false, kToL2, /*isDataCache=*/true);
+    arguments.prefetch(emitter, argument, arguments.firstColumn,
+                       (arguments.steps + firstStep + step) * perStep + turn * share, share);
   }
 }
 
 PackArray SweepTile::scratch(const Index &at) const {
   int64_t size = stage.groupLanes();
-  return {emitter, arguments.scratch, at * size, stage.lanes, size, stage.parts, stage.lanes};
+  PackArray packs(emitter, arguments.scratch, at * size, stage.lanes, size, stage.parts, stage.lanes);
+  return onlyPart ? packs.part(*onlyPart) : packs;
+}
+
+PackArray SweepTile::getPacked(const Index &number) const {
+  int64_t size = tiling.packedWidth * stage.lanes;
+  PackArray features(emitter, arguments.packed, number * (stage.parts * size), stage.lanes,
+                     stage.lanes, stage.parts, size);
+  return onlyPart ? features.part(*onlyPart) : features;
+}
+
+Pack SweepTile::broadcastScratch(const Index &at) const {
+  return loadBroadcast(emitter, stage.lanes, arguments.scratch, at);
 }
 
 PackArray SweepTile::stagedFeatures(Value value, const Index &step) const {
@@ -124,13 +181,9 @@ Pack SweepTile::load(BlockArgument argument, const Index &feature, const Index &
 }
 
 Pack SweepTile::loadOperand(BlockArgument argument, const Index &feature, const Index &step) {
-  if (tiling.packed.contains(argument)) {
-    int64_t size = tiling.packedWidth * stage.lanes;
-    Index first = (rowsInLanes ? group : firstStep + step) * (stage.parts * size);
-    PackArray features(emitter, arguments.packed, first, stage.lanes, stage.lanes, stage.parts,
-                       size);
-    return features.load(feature + tiling.packed.lookup(argument));
-  }
+  if (tiling.packed.contains(argument))
+    return getPacked(rowsInLanes ? group : firstStep + step)
+        .load(feature + tiling.packed.lookup(argument));
   Role role = op.getRole(argument);
   Index row = 0;
   if (role == Role::Pair)
@@ -141,9 +194,5 @@ Pack SweepTile::loadOperand(BlockArgument argument, const Index &feature, const 
 }
 
 Pack SweepTile::loadElement(BlockArgument argument, const Index &at) {
-  Type element = getElementTypeOrSelf(argument);
-  Value scalar = emitLoad(emitter, element, arguments.inputs[argument.getArgNumber()], at);
-  return {emitter,
-          emitter.create<vector::BroadcastOp>(VectorType::get(stage.lanes, element), scalar)
-              .getResult()};
+  return loadBroadcast(emitter, stage.lanes, arguments.inputs[argument.getArgNumber()], at);
 }

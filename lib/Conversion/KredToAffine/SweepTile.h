@@ -13,6 +13,10 @@ struct SweepArguments {
   SweepArguments(const Tiling &tiling, mlir::ValueRange buffers, llvm::ArrayRef<Index> numbers,
                  bool isMasked);
 
+  /// Fetches `count` features of a point into the L2 cache. The point may lie past the end.
+  void prefetch(Emitter &emitter, mlir::Value slice, const Index &point, const Index &feature,
+                int64_t count) const;
+
   mlir::ValueRange inputs;
   mlir::Value packed, scratch;
   mlir::ValueRange fields, sideOutputs;
@@ -35,24 +39,44 @@ public:
   PackArray getScratch(int64_t slot) override;
   Pack getColumns(const Pack &numbers, const Index &firstPart) override;
 
+  PackArray stagedFeatures(mlir::Value value, const Index &step) const override;
+  Pack loadElement(mlir::BlockArgument argument, const Index &at) override;
+  Index getColumn(const Index &step) const override {
+    return arguments.firstColumn + firstStep + step;
+  }
+
+  // For the matrix products, which have rows in the lanes.
+  Emitter &getEmitter() const { return emitter; }
+  Index countSteps() const { return minimum(emitter, stage.tile, arguments.steps - firstStep); }
+  /// The packed features of the group.
+  PackArray getPacked() const { return getPacked(group); }
+  /// One float of the scratch memory, in every lane.
+  Pack broadcastScratch(const Index &at) const;
+  /// FormulaEmitter::addShare, for one part.
+  Pack addShare(mlir::Operation *fold, const Index &step, const Index &part, const Index &feature,
+                const Pack &total);
+  /// What a reducer would get of a term of width 1, if `value` were `pack`.
+  Pack computeTerm(mlir::Value term, const Index &step, mlir::Value value, const Pack &pack);
+
+  const Tiling &tiling;
+  const SweepArguments &arguments;
   const Index group, firstStep;
   /// In a masked sweep, what the current reducer gets for a pair that does not count.
   double neutral = 0;
 
 private:
+  void emitStaged(llvm::ArrayRef<mlir::Value> values) override;
   Pack filter(const Pack &term, const Index &step) override;
   Packs emitSteps(const Packs &initial, StepBody body) override;
   int64_t getChunk(int64_t packs) const override { return tiling.getChunk(packs); }
-  PackArray stagedFeatures(mlir::Value value, const Index &step) const override;
-  Pack loadElement(mlir::BlockArgument argument, const Index &at) override;
   Index countRows(mlir::BlockArgument argument) const override {
     return arguments.inputRows[argument.getArgNumber()];
   }
   Index getRow() const override { return arguments.firstRow + group; }
-  Index getColumn(const Index &step) const override {
-    return arguments.firstColumn + firstStep + step;
-  }
 
+  /// Emits what `compute` asks of the formula, in a loop of the caller's.
+  Pack evaluate(const Index &step, llvm::function_ref<Pack(FormulaEmitter &)> compute);
+  PackArray getPacked(const Index &number) const;
   void prefetchNextBlock(const Index &step);
   /// The scratch memory, from pack number `at` on.
   PackArray scratch(const Index &at) const;
@@ -60,10 +84,10 @@ private:
             mlir::Operation *loop);
   Pack loadOperand(mlir::BlockArgument argument, const Index &feature, const Index &step);
 
-  const Tiling &tiling;
   const Stage &stage;
-  const SweepArguments &arguments;
   bool rowsInLanes;
+  /// While it is set, packs have just this part.
+  std::optional<Index> onlyPart;
   bool prefetched = false;
   /// The features loaded before the current loop over steps.
   llvm::DenseMap<std::pair<mlir::Value, int64_t>, Pack> hoisted;

@@ -4,8 +4,7 @@
 #define KRED_CONVERSION_KREDTOAFFINE_TILING_H
 
 #include "../Reducers/Reducer.h"
-#include "../Stages/Stages.h"
-#include "../Stages/Staging.h"
+#include "ProductTiling.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace kred {
@@ -18,8 +17,16 @@ struct Tiling : StageOp {
   /// Each reducer's state, given the arrays of all fields. It starts at vector number `vector`.
   llvm::SmallVector<llvm::SmallVector<PackArray>>
   getStates(Emitter &emitter, mlir::ValueRange memory, const Index &vector, int64_t parts) const;
+  /// Emits a remark on each matrix product.
+  void explain(size_t stageNumber) const;
+  /// These two are null if there is none.
+  const TiledFold *findFold(mlir::Operation *inner) const;
+  const FeatureSum *findFeatureSum(size_t rowReduction) const;
+  bool hasExpansions() const { return llvm::any_of(folds, std::mem_fn(&TiledFold::isExpanded)); }
 
   const Target &target;
+  llvm::SmallVector<TiledFold, 1> folds;
+  llvm::SmallVector<FeatureSum, 1> featureSums;
   /// One for each reduction that keeps i.
   llvm::SmallVector<std::unique_ptr<Reducer>> reducers;
   llvm::SmallVector<Reducer::Field> fields;
@@ -28,18 +35,22 @@ struct Tiling : StageOp {
   llvm::MapVector<mlir::Value, int64_t> packed;
   int64_t packedWidth = 0;
 
+  /// The features of the results that keep j and are no FeatureSum.
+  int64_t columnWidth;
   /// The packs that each feature of a term needs, besides its accumulators.
   int64_t temporaries;
   /// The scratch memory holds the staged values, then the reducers' slots, then the column sums
-  /// twice.
+  /// twice, then what the matrix products need.
   Staging staging;
   int64_t slotCount = 0;
-  /// The features of all the results that keep j.
-  int64_t columnWidth = 0;
+  /// Where the FeatureSums work, in turn.
+  int64_t workingAt = 0;
 
 private:
+  void chooseFolds();
   void chooseParts(const FormulaCost &cost);
   void chooseTile();
+  void layOutProducts();
 };
 
 } // namespace kred

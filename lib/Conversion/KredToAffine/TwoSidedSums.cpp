@@ -12,8 +12,11 @@ TwoSidedSums::TwoSidedSums(Emitter &emitter, const Tiling &tiling, const SweepAr
               stage.lanes, stage.lanes, 1, 0) {
   int64_t first = 0;
   auto output = arguments.sideOutputs.begin();
-  for (const Reduction &reduction : tiling.sideReductions) {
-    if (reduction.reducer.getKeep() == Keep::J) {
+  for (const FeatureSum &sum : tiling.featureSums)
+    featureSums.emplace_back(emitter, tiling, arguments, sum);
+  for (auto [side, reduction] : llvm::enumerate(tiling.sideReductions)) {
+    if (reduction.reducer.getKeep() == Keep::J &&
+        !llvm::is_contained(llvm::map_range(tiling.featureSums, std::mem_fn(&FeatureSum::side)), side)) {
       columnSums.push_back({reduction.terms[0], vectors.from(first * stage.tile), *output});
       first += reduction.getWidth();
     }
@@ -24,6 +27,8 @@ TwoSidedSums::TwoSidedSums(Emitter &emitter, const Tiling &tiling, const SweepAr
 void TwoSidedSums::clear() const {
   emitLoop(emitter, tiling.columnWidth * stage.tile,
            [&](const Index &at) { vectors.fill(at, 0.0); });
+  for (const FeatureSums &sums : featureSums)
+    sums.clear();
 }
 
 void TwoSidedSums::add(SweepTile &tile) const {
@@ -35,14 +40,17 @@ void TwoSidedSums::add(SweepTile &tile) const {
   Index diversion(select(isPartial, spare, 0)[0]);
 
   SetVector<int64_t> widths;
-  for (const Reduction &reduction : tiling.rowReductions)
-    widths.insert(reduction.getWidth());
+  for (auto [number, reduction] : llvm::enumerate(tiling.rowReductions))
+    if (!tiling.findFeatureSum(number))
+      widths.insert(reduction.getWidth());
   for (const ColumnSum &sum : columnSums)
     widths.insert(getWidth(sum.term));
   for (int64_t width : widths)
     addJointly(tile, width, diversion);
-  if (stage.lanes > 1)
+  if (stage.lanes > 1 && !columnSums.empty())
     emitIf(emitter, isPartial[0], [&] { addValidLanes(tile, validRows); });
+  for (const FeatureSums &sums : featureSums)
+    sums.add(tile);
 }
 
 static void addParts(const PackArray &vectors, const Index &at, const Pack &term, int64_t parts) {
@@ -56,8 +64,8 @@ static void addParts(const PackArray &vectors, const Index &at, const Pack &term
 void TwoSidedSums::addJointly(SweepTile &tile, int64_t width, const Index &diversion) const {
   SmallVector<Value> terms;
   SmallVector<PackArray> rowSums, columns;
-  for (auto [reduction, state] : llvm::zip_equal(tiling.rowReductions, tile.getStates())) {
-    if (reduction.getWidth() == width) {
+  for (auto [number, reduction, state] : llvm::enumerate(tiling.rowReductions, tile.getStates())) {
+    if (reduction.getWidth() == width && !tiling.findFeatureSum(number)) {
       terms.push_back(reduction.terms[0]);
       rowSums.push_back(state[0]);
     }
@@ -72,7 +80,7 @@ void TwoSidedSums::addJointly(SweepTile &tile, int64_t width, const Index &diver
   auto rows = static_cast<int64_t>(rowSums.size());
   tile.forEachChunk(width, rows, [&](const Index &first, int64_t count) {
     Packs initial(rows * count, vectors.zero().spread(stage.parts));
-    Packs sums = tile.forEachStep(initial, [&](const Step &step, Packs next) {
+    auto addStep = [&](const Step &step, Packs next) {
       for (int64_t c = 0; c < count; ++c) {
         for (int64_t row = 0; row < rows; ++row)
           next[c * rows + row] = accumulate(next[c * rows + row], step.term(row, first + c));
@@ -81,7 +89,9 @@ void TwoSidedSums::addJointly(SweepTile &tile, int64_t width, const Index &diver
                    step.term(rows + number, first + c), stage.parts);
       }
       return next;
-    });
+    };
+    Packs sums = columns.empty() ? tile.sumOverSteps(initial, /*hasOwnGuards=*/false, addStep)
+                                 : tile.forEachStep(initial, addStep);
     for (int64_t c = 0; c < count; ++c)
       for (auto [row, state] : llvm::enumerate(rowSums))
         WideSum::load(state, first + c).plus(sums[c * rows + row]).store(state, first + c);
@@ -106,6 +116,8 @@ void TwoSidedSums::addValidLanes(SweepTile &tile, const Index &validRows) const 
 }
 
 void TwoSidedSums::flush(const Index &firstStep) const {
+  for (const FeatureSums &sums : featureSums)
+    sums.flush(firstStep);
   for (const ColumnSum &sum : columnSums) {
     int64_t width = getWidth(sum.term);
     emitLoop(emitter, width, [&](const Index &c) {

@@ -3,12 +3,12 @@
 #ifndef KRED_CONVERSION_KREDTOAFFINE_TWOSIDEDSUMS_H
 #define KRED_CONVERSION_KREDTOAFFINE_TWOSIDEDSUMS_H
 
-#include "SweepTile.h"
+#include "FeatureSums.h"
 
 namespace kred {
 
 /// Rows are in the lanes. A tile's column sums stay as vectors in the scratch memory while all the
-/// groups of rows go by, and only then are their lanes added up.
+/// groups of rows go by, and only then are their lanes added up. Wide sums go to FeatureSums.
 class TwoSidedSums {
 public:
   TwoSidedSums(Emitter &emitter, const Tiling &tiling, const SweepArguments &arguments);
@@ -37,6 +37,7 @@ private:
   const SweepArguments &arguments;
   PackArray vectors;
   llvm::SmallVector<ColumnSum> columnSums;
+  llvm::SmallVector<FeatureSums, 0> featureSums;
 };
 
 } // namespace kred

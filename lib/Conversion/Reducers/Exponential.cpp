@@ -3,6 +3,7 @@
 #include "Adder.h"
 
 #include "kred/Dialect/Kred/Analysis/FormulaFacts.h"
+#include "kred/Dialect/Kred/Analysis/Products.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
@@ -41,7 +42,7 @@ public:
   SmallVector<Field> getFields() const override {
     return {{context.floatType, 1}, {adder.getTotalType(), 2 * sums}};
   }
-  int64_t getScratchSlots() const override { return weights > 0 ? 2 : 1; }
+  int64_t getScratchSlots() const override { return weights > 0 && !isProduct() ? 2 : 1; }
   int64_t getStepCost() const override { return 16 + 3 * weights + adder.getExtraCost() * sums; }
   std::optional<double> getNeutralTerm() const override { return -kInfinity; }
 
@@ -51,7 +52,7 @@ public:
   }
 
   void step(Emitter &emitter, Tile &tile, State state) const override {
-    PackArray exponents = tile.getScratch(0);
+    PackArray exponents = tile.getScratch(0), terms = tile.getScratch(getScratchSlots() - 1);
     Pack old = state[Shift].load(), top = findTop(emitter, tile, exponents, old);
     Pack moved = select(top > old + kSlack, top, old), shift = finite(moved);
     state[Shift].store(0, moved);
@@ -59,7 +60,7 @@ public:
     Packs total = tile.forEachStep(adder.start(state[Sums], 1), [&](const Step &step, Packs sum) {
       Pack term = expBelow(exponents.load(step.number), shift);
       if (weights > 0)
-        tile.getScratch(1).store(step.number, term);
+        terms.store(step.number, term);
       adder.add(sum, 0, term);
       return sum;
     });
@@ -72,13 +73,16 @@ public:
       add(weights, total, 0);
 
     tile.forEachChunk(weights, adder.getPacks(), [&](const Index &first, int64_t count) {
-      Packs weighted =
-          tile.forEachStep(adder.start(state[Sums], count), [&](const Step &step, Packs next) {
-            Pack term = tile.getScratch(1).load(step.number);
+      Packs weighted = tile.sumOverSteps(
+          adder.start(state[Sums], count), /*hasOwnGuards=*/isProduct(), [&](const Step &step, Packs next) {
+            Pack term = terms.load(step.number), present;
             // A term of -inf is absent, even if its weight is not finite.
-            Pack present = exponents.load(step.number) != -kInfinity;
-            for (int64_t c = 0; c < count; ++c)
-              adder.add(next, c, term * select(present, step.term(1, first + c), 0.0));
+            if (!step.skipsGuards)
+              present = (isProduct() ? step.term(0, 0) : exponents.load(step.number)) != -kInfinity;
+            for (int64_t c = 0; c < count; ++c) {
+              Pack weight = step.term(1, first + c);
+              adder.add(next, c, term * (present ? select(present, weight, 0.0) : weight));
+            }
             return next;
           });
       for (int64_t c = 0; c < count; ++c)
@@ -117,6 +121,9 @@ public:
   }
 
 private:
+  /// The weights are many, and the exponents seldom needed again: the terms take their place.
+  bool isProduct() const { return context.holder == Holder::Lane && weights >= kLeastProductWidth; }
+
   /// Stores the tile's exponents, and returns the greatest of them and `top`.
   Pack findTop(Emitter &emitter, Tile &tile, const PackArray &exponents, Pack top) const {
     top = tile.forEachStep({top}, [&](const Step &step, const Packs &carried) {

@@ -32,6 +32,11 @@ public:
     return indexed ? std::nullopt : std::optional(identity);
   }
 
+  Pack getThreshold(State state) const override {
+    Pack best = state[Best].load();
+    return greatest ? -best : best;
+  }
+
   void init(Emitter &emitter, State state) const override {
     emitLoop(emitter, width, [&](const Index &c) {
       state[Best].fill(c, identity);

@@ -8,28 +8,13 @@ using namespace kred;
 
 namespace {
 
-// A set of a tile's steps is the bits of one integer. Adding to it takes no branch, and no store
-// whose address later loads would have to wait for.
-constexpr int64_t kStepsInSet = 64;
-
-Pack noSteps(Emitter &emitter) {
-  return {emitter, emitter.integer(emitter.builder.getI64Type(), 0)};
-}
-
-Pack addStepIfAny(const Pack &steps, const Index &step, const Pack &mask) {
-  Emitter &emitter = steps.getEmitter();
-  Pack position =
-      Pack(emitter, materialize(emitter, step)).cast<arith::IndexCastUIOp>(steps.getType());
-  return steps | apply<arith::ShLIOp>(
-                     Pack(emitter, any(mask)).cast<arith::ExtUIOp>(steps.getType()), position);
-}
-
 class KMinReducer : public SortedLists {
 public:
   explicit KMinReducer(const Context &context) : SortedLists(context, context.attribute.getK()) {}
 
   int64_t getMaxSteps() const override { return kStepsInSet; }
   int64_t getScratchSlots() const override { return 1; }
+  Pack getThreshold(State state) const override { return decode(state[Keys].load(length - 1)); }
 
   void step(Emitter &emitter, Tile &tile, State state) const override {
     tile.forEachChunk(width, kOneAtATime, [&](const Index &c, int64_t) {

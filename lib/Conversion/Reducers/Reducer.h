@@ -14,6 +14,8 @@ struct Step {
   Index number;
   /// Computes one feature of one of the reducer's terms.
   llvm::function_ref<Pack(unsigned term, const Index &feature)> term;
+  /// See Tile::sumOverSteps.
+  bool skipsGuards = false;
 };
 
 /// Consecutive steps, in rising order of column, as a schedule presents them to a reducer.
@@ -24,6 +26,10 @@ public:
   /// Emits a loop over the steps. A reducer may emit several; each computes its terms afresh.
   virtual Packs forEachStep(const Packs &initial,
                             llvm::function_ref<Packs(const Step &, const Packs &)> body) = 0;
+  /// The same, for a loop that only adds to its packs. A guard keeps 0 times infinity out of a sum.
+  /// The loop may skip those of the terms, and the reducer's own, and run again if a sum is NaN.
+  virtual Packs sumOverSteps(const Packs &initial, bool hasOwnGuards,
+                             llvm::function_ref<Packs(const Step &, const Packs &)> body) = 0;
   /// Splits `width` features into chunks whose accumulators, `packs` for each, fit in registers.
   virtual void forEachChunk(int64_t width, int64_t packs,
                             llvm::function_ref<void(const Index &first, int64_t count)> body) = 0;
@@ -73,6 +79,9 @@ public:
   virtual int64_t getScratchSlots() const { return 0; }
   /// A first term that leaves any state as it is, if there is one.
   virtual std::optional<double> getNeutralTerm() const { return std::nullopt; }
+  /// For a reducer of width 1 that compares: later terms above this cannot change the state. Terms
+  /// are negated if it prefers the greater. NaN rules nothing out.
+  virtual Pack getThreshold(State state) const { return {}; }
   /// Roughly, the instructions that a pair adds at worst, and those of a merge.
   virtual int64_t getStepCost() const { return 4 * width; }
   virtual int64_t getMergeCost() const { return 16 * width; }

@@ -1,6 +1,5 @@
 #include "SortedLists.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -31,24 +30,6 @@ Pack SortedLists::mayEnter(const Pack &term, const Pack &threshold) {
 Pack SortedLists::precedes(const Pack &key, const Pack &column, const Pack &heldKey,
                            const Pack &heldColumn) {
   return (key < heldKey) | ((key == heldKey) & unsignedLess(column, heldColumn));
-}
-
-Packs SortedLists::forEachIn(const Pack &set, Packs initial,
-                             function_ref<Packs(const Index &, const Packs &)> body) {
-  Emitter &emitter = set.getEmitter();
-  auto toIndex = [&](const Pack &number) {
-    return Index(number.cast<arith::IndexCastUIOp>(emitter.builder.getIndexType())[0]);
-  };
-  initial.push_back(set);
-  Packs results = emitLoop(
-      emitter, toIndex(apply<math::CtPopOp>(set)), initial, [&](const Index &, Packs carried) {
-        Pack left = carried.pop_back_val();
-        Packs next = body(toIndex(apply<math::CountTrailingZerosOp>(left)), carried);
-        next.push_back(left & (left - 1));
-        return next;
-      });
-  results.pop_back();
-  return results;
 }
 
 SmallVector<Reducer::Field> SortedLists::getFields() const {

@@ -3,6 +3,7 @@
 #ifndef KRED_CONVERSION_REDUCERS_SORTEDLISTS_H
 #define KRED_CONVERSION_REDUCERS_SORTEDLISTS_H
 
+#include "../Emit/StepSet.h"
 #include "Reducer.h"
 
 namespace kred {
@@ -36,9 +37,6 @@ protected:
   /// By key, then by column.
   static Pack precedes(const Pack &key, const Pack &column, const Pack &heldKey,
                        const Pack &heldColumn);
-  /// Calls `body` with the position of each set bit of an i64, in rising order.
-  static Packs forEachIn(const Pack &set, Packs initial,
-                         llvm::function_ref<Packs(const Index &, const Packs &)> body);
 
   /// Puts an entry in its place, and moves the rest down. If columns only rise, a newcomer
   /// `losesTies`.

@@ -1,6 +1,7 @@
 #include "FormulaTile.h"
 
 #include "../Emit/Warping.h"
+#include "kred/Dialect/Kred/Analysis/Products.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -20,14 +21,26 @@ void FormulaTile::setTerms(ValueRange values, bool joined) {
 Packs FormulaTile::forEachStep(const Packs &initial,
                                function_ref<Packs(const Step &, const Packs &)> body) {
   return emitSteps(initial, [&](const Index &step, FormulaEmitter &formula, const Packs &carried) {
+    formula.skipsGuards = skipsGuards;
     auto term = [&](size_t which, Index feature) {
       if (isJoined)
         which = locateFeature(terms, feature.offset);
       Pack value = formula.get(terms[which], feature);
       return which == 0 ? filter(value, step) : value;
     };
-    return body({step, term}, carried);
+    return body({step, term, skipsGuards}, carried);
   });
+}
+
+Packs FormulaTile::sumOverSteps(const Packs &initial, bool hasOwnGuards,
+                                function_ref<Packs(const Step &, const Packs &)> body) {
+  if (emitter.target.isGpu() || !(hasOwnGuards || llvm::any_of(terms, hasGuards)))
+    return forEachStep(initial, body);
+  skipsGuards = true;
+  Packs sums = forEachStep(initial, body);
+  skipsGuards = false;
+  return replaceIf(seldom(emitter, anyIsNan(sums)), sums,
+                   [&] { return forEachStep(initial, body); });
 }
 
 Index FormulaTile::getPairNumber(const Index &step) const {

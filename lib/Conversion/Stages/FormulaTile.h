@@ -21,6 +21,8 @@ public:
 
   Packs forEachStep(const Packs &initial,
                     llvm::function_ref<Packs(const Step &, const Packs &)> body) final;
+  Packs sumOverSteps(const Packs &initial, bool hasOwnGuards,
+                     llvm::function_ref<Packs(const Step &, const Packs &)> body) final;
   void forEachChunk(int64_t width, int64_t packs,
                     llvm::function_ref<void(const Index &, int64_t)> body) final;
 
@@ -35,6 +37,8 @@ protected:
   Packs emitStep(const Index &step, const Pack &zero, OperandLoader loadOperand,
                  const Packs &carried, StepBody body);
 
+  /// One loop of the staging.
+  virtual void emitStaged(llvm::ArrayRef<mlir::Value> values);
   /// What a reducer gets of its first term.
   virtual Pack filter(const Pack &term, const Index &step) { return term; }
   virtual Packs emitSteps(const Packs &initial, StepBody body) = 0;
@@ -53,13 +57,12 @@ protected:
 private:
   void storeStaged(mlir::Value value, const Index &step, const Index &feature,
                    const Pack &pack) const;
-  void emitStaged(llvm::ArrayRef<mlir::Value> values);
   Pack computeIndex(IndexOp index, int64_t axis, const Index &step);
   Pack computeGather(FormulaEmitter &formula, GatherOp gather, const Index &feature);
 
   const Staging &staging;
   llvm::SmallVector<mlir::Value> terms;
-  bool isJoined = false;
+  bool isJoined = false, skipsGuards = false;
 };
 
 /// The value that holds a position of several laid end to end. `position` becomes its feature.

@@ -2,6 +2,7 @@
 
 #include "../Emit/FormulaEmitter.h"
 #include "../Emit/Warping.h"
+#include "kred/Dialect/Kred/Analysis/Products.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -49,7 +50,7 @@ int64_t unitCost(Operation *op) {
     return isa<math::PowFOp>(op) ? 48 : 16;
   if (isa<SqDistOp, MinOp, MaxOp>(op) || isDivision(op))
     return 2;
-  return isFree(op) ? 0 : 1;
+  return isFree(op) || isGuard(op) ? 0 : 1;
 }
 
 int64_t unrolled(int64_t count) { return count > kMaxUnrolledWidth ? 1 : count; }
@@ -72,8 +73,13 @@ int64_t latency(Operation *op) {
 
 class Stager {
 public:
-  Stager(ReduceOp op, int64_t chunk, Staging::Joining joining, bool shortens)
-      : body(op.getBody()), joining(joining) {
+  Stager(ReduceOp op, int64_t chunk, Staging::Joining joining, bool shortens, ArrayRef<Value> apart)
+      : body(op.getBody()), joining(joining), apart(apart) {
+    for (Value term : apart)
+      for (Value broadcast : Leaves::find(term).value_or(Leaves()).broadcasts)
+        pinned.insert(skipBroadcast(broadcast));
+    for (Value number : pinned)
+      stage(number);
     stageAroundFeatureLoops();
     for (Operation &inner : body->without_terminator())
       shortens ? cutChains(inner) : measure(&inner);
@@ -105,6 +111,8 @@ public:
   }
 
   DenseSet<Value> staged;
+  /// Those that the terms apart read.
+  DenseSet<Value> pinned;
 
 private:
   void stage(Value value) {
@@ -174,6 +182,8 @@ private:
   void stageShared(int64_t chunk) {
     DenseMap<Value, Users> users;
     for (OpOperand &term : body->getTerminator()->getOpOperands()) {
+      if (llvm::is_contained(apart, term.get()))
+        continue;
       const void *loop = &term;
       if (joining != Staging::Joining::None)
         loop = joining == Staging::Joining::All ? body : term.get().getType().getAsOpaquePointer();
@@ -186,6 +196,8 @@ private:
         stage(result);
       if (staged.contains(result))
         own = {&op};
+      if (!own.loop)
+        continue;
       // Every chunk needs these operands.
       own.several |= own.chunked && isa<BroadcastOp, ContractOp>(op);
       if (auto concat = dyn_cast<ConcatOp>(op); concat && staged.contains(result)) {
@@ -209,13 +221,14 @@ private:
       Value result = op.getResult(0);
       if ((cuts.contains(result) ||
            (isa<arith::CmpFOp>(op) && getWidth(result) == 1 && sizes.lookup(result) == 1)) &&
-          depths.lookup(result) < kLongChain && isCheap(result))
+          depths.lookup(result) < kLongChain && isCheap(result) && !pinned.contains(result))
         staged.erase(result);
     }
   }
 
   Block *body;
   Staging::Joining joining;
+  ArrayRef<Value> apart;
   DenseSet<Value> cuts;
   DenseMap<Value, int64_t> depths, sizes;
 };
@@ -227,14 +240,16 @@ int64_t kred::countSlots(Value value) {
   return getWidth(value) + (isWarping(op) ? countWorkingCells(op) : 0);
 }
 
-Staging::Staging(ReduceOp op, int64_t chunk, Joining joining, bool shortens) {
-  Stager stager(op, chunk, joining, shortens);
+Staging::Staging(ReduceOp op, int64_t chunk, Joining joining, bool shortens, ArrayRef<Value> apart) {
+  Stager stager(op, chunk, joining, shortens, apart);
   const DenseSet<Value> &staged = stager.staged;
   loops = stager.groupIntoLoops();
   Block *body = op.getBody();
 
   // The last staged op, or the yield, whose loop reads each value.
   DenseMap<Value, Operation *> lastReader;
+  for (Value number : stager.pinned)
+    lastReader[number] = body->getTerminator();
   for (Operation &inner : llvm::reverse(*body)) {
     bool ownsLoop = isa<YieldOp>(inner) || staged.contains(inner.getResult(0));
     Operation *reader = ownsLoop ? &inner : lastReader.lookup(inner.getResult(0));

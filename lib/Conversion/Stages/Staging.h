@@ -18,7 +18,10 @@ struct Staging {
 
   /// What the features of a term wider than `chunk` share is kept out of the reducer's loops.
   /// Without `shortens`, neither a long chain nor a large loop is cut.
-  Staging(ReduceOp op, int64_t chunk, Joining joining, bool shortens);
+  /// The terms in `apart` have Leaves, and are computed by other means. Only the numbers that they
+  /// broadcast are staged for them.
+  Staging(ReduceOp op, int64_t chunk, Joining joining, bool shortens,
+          llvm::ArrayRef<mlir::Value> apart = {});
 
   /// The values that each loop over the tile stores, in program order.
   llvm::SmallVector<llvm::SmallVector<mlir::Value>> loops;

@@ -69,8 +69,7 @@ bool FormulaFacts::mayCancel(Operation *op) const {
   return (a.positive && b.negative) || (a.negative && b.positive);
 }
 
-/// No rounding moves a number to infinity, so a comparison with that is no jump.
-static bool isJump(Operation *op) {
+bool kred::isJump(Operation *op) {
   if (isa<arith::CmpFOp>(op))
     return !std::isinf(matchSplat(op->getOperand(1)).value_or(0));
   return isa<math::FloorOp, math::RoundOp, math::AsinOp, math::AcosOp>(op);

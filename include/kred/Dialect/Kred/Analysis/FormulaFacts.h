@@ -41,6 +41,10 @@ private:
   llvm::DenseSet<mlir::Value> fragile;
 };
 
+/// Whether one ULP of an operand can change the result outright. No rounding moves a number to
+/// infinity, so a comparison with that is no jump.
+bool isJump(mlir::Operation *op);
+
 /// Marks a `math.exp2` whose argument is at most a small number, which spares it one guard.
 constexpr llvm::StringLiteral kNoOverflowAttr = "kred.no_overflow";
 

@@ -147,7 +147,13 @@ class Kred_PairOp<string mnemonic, string text>
 }
 
 def Kred_DotOp : Kred_PairOp<"dot", "dot product">;
-def Kred_SqDistOp : Kred_PairOp<"sqdist", "squared Euclidean distance">;
+def Kred_SqDistOp : Kred_PairOp<"sqdist", "squared Euclidean distance"> {
+  let description = [{
+    With `{loose}`, a back end may expand it into dot products and check nothing. Its error is then
+    relative to the squared distances of the two points from the middle of the data.
+  }];
+  let arguments = (ins Kred_Floats:$lhs, Kred_Floats:$rhs, UnitAttr:$loose);
+}
 
 def Kred_BroadcastOp : Kred_Op<"broadcast", [
     TypesMatchWith<"input has width 1", "result", "input", "::kred::withWidth($_self, 1)">]> {

@@ -79,6 +79,32 @@ def Simplify : Pass<"kred-simplify", "::mlir::func::FuncOp"> {
   let dependentDialects = ["::kred::KredDialect"];
 }
 
+def RegroupProducts : Pass<"kred-regroup-products", "::mlir::func::FuncOp"> {
+  let summary = "Reorder the factors of wide products, so that a feature takes one multiplication";
+  let description = [{
+    A number that varies with the pair moves out of a dot product, and `sum(x * w * y)` becomes a dot
+    product of `x * w`, which can be hoisted, and `y`. The term of a sum becomes one number times one
+    vector. A mask on such a term is copied to the number, and the first `select` gets the attribute
+    `kred.guard`: it now only keeps 0 times infinity out of the sum.
+  }];
+  let dependentDialects = ["::kred::KredDialect"];
+}
+
+def FindProducts : Pass<"kred-find-products", "::mlir::func::FuncOp"> {
+  let summary = "Choose which wide squared distances may be expanded into dot products";
+  let description = [{
+    Finds the distances between an i and a j operand, with weights that are parameters or without.
+    Each gets the attributes `kred.expansion` and `kred.reason`.
+
+    | Expansion | Where | Computed directly |
+    |---|---|---|
+    | `screened` | a min, max or k-min of a term that rises or falls with the distance | the pairs that could win |
+    | `none` | elsewhere, if the distance reaches a jump or the edge of a domain | all pairs |
+    | `checked` | elsewhere | the pairs that cancel by more than a factor of 3 |
+    | `loose` | `kred.sqdist {loose}` | the pairs that are not finite, or of an extreme size |
+  }];
+}
+
 def FoldScales : Pass<"kred-fold-scales", "::mlir::func::FuncOp"> {
   let summary = "Gather the factors of a product that do not vary with the pair";
   let description = [{

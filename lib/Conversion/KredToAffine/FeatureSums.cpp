@@ -1,0 +1,196 @@
+#include "FeatureSums.h"
+
+#include "../Emit/WideSum.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace kred;
+
+int64_t FeatureSums::countWorkingFloats(const FeatureSum &sum, const Stage &stage) {
+  auto slices = static_cast<int64_t>(sum.leaves.getSlices(Role::J).size());
+  return (stage.tile * (1 + slices) + stage.groupLanes()) * sum.vectors * stage.lanes;
+}
+
+void FeatureSums::finishRows(Emitter &emitter, const FeatureSum &sum, int64_t lanes,
+                             const PackArray &state, Value output, const Index &firstRow,
+                             const Range &rows) {
+  emitLoop(emitter, rows, [&](const Index &row) {
+    emitLoop(emitter, sum.chunks, [&](const Index &chunk) {
+      for (int64_t v = 0; v < sum.vectors; ++v) {
+        Pack total = WideSum::load(state, (chunk * lanes + row) * sum.vectors + v).value();
+        emitStore(emitter, total[0], output,
+                  (firstRow + row) * sum.width +
+                      getFirstFeature(emitter, chunk * sum.vectors + v, sum.width, lanes));
+      }
+    });
+  });
+}
+
+FeatureSums::FeatureSums(Emitter &emitter, const Tiling &tiling, const SweepArguments &arguments,
+                         const FeatureSum &sum)
+    : emitter(emitter), tiling(tiling), stage(tiling.stage), arguments(arguments), sum(sum),
+      columnSlices(sum.leaves.getSlices(Role::J)), totals(getVectors(sum.totalsAt)),
+      columnSums(getVectors(tiling.workingAt)), rowSums(columnSums.from(stage.tile * sum.vectors)),
+      columns(rowSums.from(stage.groupLanes() * sum.vectors)) {}
+
+PackArray FeatureSums::getVectors(int64_t at) const {
+  return {emitter, arguments.scratch, at, stage.lanes, stage.lanes, 1, 0};
+}
+
+void FeatureSums::clear() const {
+  emitLoop(emitter, sum.chunks * stage.tile * sum.vectors,
+           [&](const Index &at) { totals.fill(at, 0.0); });
+}
+
+Pack FeatureSums::loadFeatures(Value slice, const Index &point, const Index &feature) const {
+  auto [argument, start] = FeatureSlice::match(slice);
+  return {emitter, emitLoad(emitter, totals.zero().getType(),
+                            arguments.inputs[argument.getArgNumber()],
+                            point * getWidth(argument) + start + feature)};
+}
+
+Pack FeatureSums::loadNumber(const Block &block, Value number, const Index &step,
+                             const Index &row) const {
+  if (auto argument = dyn_cast<BlockArgument>(number)) {
+    Role role = ReduceOp(tiling.op).getRole(argument);
+    Index point = role == Role::I ? block.firstRow + row : block.tile.getColumn(step);
+    return block.tile.loadElement(argument, role == Role::Param ? 0 : point);
+  }
+  Pack pack = block.tile.broadcastScratch(
+      (step * countSlots(number) + tiling.staging.slots.lookup(number) * stage.tile) *
+          stage.groupLanes() +
+      row);
+  return getElementTypeOrSelf(number).isInteger(1) ? pack != 0.0 : pack;
+}
+
+void FeatureSums::sweepRows(const Block &block, const Index &first, int64_t count,
+                            bool skipsGuards) const {
+  // By value, row and vector.
+  using Loaded = DenseMap<std::tuple<Value, int64_t, int64_t>, Pack>;
+  Loaded resident;
+  for (Value slice : sum.leaves.getSlices(Role::I)) {
+    for (int64_t row = 0; row < count; ++row) {
+      Index point = block.firstRow + first + row;
+      for (auto [v, feature] : llvm::enumerate(block.features))
+        resident[{slice, row, v}] = loadFeatures(slice, point, feature);
+      arguments.prefetch(emitter, slice, point + count, block.features[0],
+                         (sum.vectors + 1) * stage.lanes);
+    }
+  }
+
+  Pack zero = totals.zero();
+  Packs ofRows(sum.row ? count * sum.vectors : 0, zero);
+  ofRows = emitLoop(emitter, block.tile.countSteps(), ofRows, [&](const Index &step, Packs next) {
+    Loaded loaded = resident;
+    for (int64_t v = 0; v < sum.vectors; ++v) {
+      Pack total = columnSums.load(step * sum.vectors + v);
+      for (int64_t row = 0; row < count; ++row) {
+        auto load = [&](Value value, const Index &) -> Pack {
+          bool isNumber = sum.leaves.broadcasts.contains(value);
+          if (!isNumber && !sum.leaves.slices.contains(value))
+            return {};
+          if (auto found = resident.find({value, row, v}); found != resident.end())
+            return found->second;
+          Pack &pack = loaded[{value, isNumber ? row : -1, isNumber ? -1 : v}];
+          const Value *slice = llvm::find(columnSlices, value);
+          if (pack)
+            return pack;
+          if (isNumber)
+            return pack = loadNumber(block, skipBroadcast(value), step, first + row);
+          if (slice == columnSlices.end())
+            return pack = loadFeatures(value, 0, block.features[v]);
+          Index number = step + (slice - columnSlices.begin()) * stage.tile;
+          return pack = columns.load(number * sum.vectors + v);
+        };
+        FormulaEmitter formula(zero, load, nullptr);
+        formula.skipsGuards = skipsGuards;
+        total = accumulate(total, formula.get(sum.columnTerm, 0));
+        if (sum.row) {
+          Pack &own = next[row * sum.vectors + v];
+          own = accumulate(own, formula.get(sum.rowTerm, 0));
+        }
+      }
+      columnSums.store(step * sum.vectors + v, total);
+    }
+    return next;
+  });
+  for (auto [number, own] : llvm::enumerate(ofRows))
+    rowSums.store(first * sum.vectors + static_cast<int64_t>(number), own);
+}
+
+void FeatureSums::sweep(const Block &block, bool skipsGuards) const {
+  emitLoop(emitter, block.tile.countSteps() * sum.vectors,
+           [&](const Index &at) { columnSums.fill(at, 0.0); });
+  Index whole = 0;
+  if (skipsGuards && sum.rows > 1) {
+    whole = quotient(emitter, block.rows, sum.rows) * sum.rows;
+    emitLoop(emitter, {0, whole, sum.rows},
+             [&](const Index &first) { sweepRows(block, first, sum.rows, skipsGuards); });
+  }
+  emitLoop(emitter, {whole, block.rows},
+           [&](const Index &row) { sweepRows(block, row, 1, skipsGuards); });
+}
+
+/// A sum of the sums is NaN if any is. If it only overflows both ways, the guards do no harm.
+Value FeatureSums::hasNan(const Block &block) const {
+  Packs found(sum.vectors, totals.zero());
+  auto scan = [&](const PackArray &sums, const Index &count) {
+    found = emitLoop(emitter, count, found, [&](const Index &at, Packs next) {
+      for (int64_t v = 0; v < sum.vectors; ++v)
+        next[v] = next[v] + sums.load(at * sum.vectors + v);
+      return next;
+    });
+  };
+  scan(columnSums, block.tile.countSteps());
+  if (sum.row)
+    scan(rowSums, block.rows);
+  return anyIsNan(found);
+}
+
+void FeatureSums::add(SweepTile &tile) const {
+  Index before = tile.group * stage.groupLanes(), steps = tile.countSteps();
+  Index rows = minimum(emitter, arguments.rows - before, stage.groupLanes());
+  emitLoop(emitter, sum.chunks, [&](const Index &chunk) {
+    Block block{tile, arguments.firstRow + before, rows, {}};
+    for (int64_t v = 0; v < sum.vectors; ++v)
+      block.features.push_back(
+          getFirstFeature(emitter, chunk * sum.vectors + v, sum.width, stage.lanes));
+    for (int64_t number = 0; number < static_cast<int64_t>(columnSlices.size()); ++number) {
+      emitLoop(emitter, steps, [&](const Index &step) {
+        for (int64_t v = 0; v < sum.vectors; ++v)
+          columns.store((step + number * stage.tile) * sum.vectors + v,
+                        loadFeatures(columnSlices[number], tile.getColumn(step), block.features[v]));
+      });
+    }
+    sweep(block, /*skipsGuards=*/true);
+    if (llvm::any_of(sum.getTerms(), hasGuards))
+      emitIf(emitter, seldom(emitter, hasNan(block)), [&] { sweep(block, /*skipsGuards=*/false); });
+
+    PackArray ofChunk = totals.from(chunk * (stage.tile * sum.vectors));
+    emitLoop(emitter, steps * sum.vectors,
+             [&](const Index &at) { ofChunk.store(at, ofChunk.load(at) + columnSums.load(at)); });
+    if (!sum.row)
+      return;
+    PackArray states = tile.getStates()[*sum.row][0];
+    int64_t size = stage.lanes * sum.vectors;
+    emitLoop(emitter, stage.parts, [&](const Index &part) {
+      emitLoop(emitter, {0, {size, rows * sum.vectors - part * size}}, [&](const Index &at) {
+        WideSum::load(states.part(part), chunk * size + at)
+            .plus(rowSums.load(part * size + at))
+            .store(states.part(part), chunk * size + at);
+      });
+    });
+  });
+}
+
+void FeatureSums::flush(const Index &firstStep) const {
+  emitLoop(emitter, {0, {stage.tile, arguments.steps - firstStep}}, [&](const Index &step) {
+    emitLoop(emitter, sum.chunks, [&](const Index &chunk) {
+      for (int64_t v = 0; v < sum.vectors; ++v)
+        emitStore(emitter, totals.load((chunk * stage.tile + step) * sum.vectors + v)[0],
+                  arguments.sideOutputs[sum.side],
+                  (firstStep + step) * sum.width +
+                      getFirstFeature(emitter, chunk * sum.vectors + v, sum.width, stage.lanes));
+    });
+  });
+}

@@ -1,0 +1,164 @@
+#include "kred/Dialect/Kred/Analysis/FormulaFacts.h"
+#include "kred/Dialect/Kred/Analysis/Products.h"
+#include "kred/Dialect/Kred/Transforms/Expr.h"
+#include "kred/Dialect/Kred/Transforms/Passes.h"
+
+namespace kred {
+#define GEN_PASS_DEF_REGROUPPRODUCTS
+#include "kred/Dialect/Kred/Transforms/Passes.h.inc"
+} // namespace kred
+
+using namespace mlir;
+using namespace kred;
+
+namespace {
+
+/// How far below a term or a fold the pass looks.
+constexpr int kDeepest = 6;
+
+/// The factors of a product of vectors.
+struct Factors {
+  void add(Value value, int depth = 0) {
+    Operation *op = value.getDefiningOp();
+    if (matchSplat(value) || isa_and_nonnull<BroadcastOp>(op)) {
+      numbers.push_back(value);
+    } else if (depth < kDeepest && isa_and_nonnull<arith::MulFOp, arith::NegFOp>(op)) {
+      isNegated ^= isa<arith::NegFOp>(op);
+      for (Value operand : op->getOperands())
+        add(operand, depth + 1);
+    } else {
+      vectors.push_back(value);
+    }
+  }
+
+  /// Those that are the same for all features, and the others.
+  SmallVector<Value> numbers, vectors;
+  bool isNegated = false;
+};
+
+class Regrouper {
+public:
+  explicit Regrouper(ReduceOp op) : op(op), facts(op), builder(op.getLoc(), op.getContext()) {}
+
+  /// The facts know nothing of new values, so those take the old ones' places only at the end.
+  void run() {
+    SmallVector<std::pair<Value, Value>> folds;
+    for (Operation &inner : op.getBody()->without_terminator())
+      if (Expr regrouped = regroupFold(&inner))
+        folds.emplace_back(inner.getResult(0), regrouped.get());
+
+    Operation *yield = op.getBody()->getTerminator();
+    builder.setInsertionPoint(yield);
+    unsigned position = 0;
+    for (ReducerAttr reducer : op.getReducers().getAsRange<ReducerAttr>()) {
+      Value term = yield->getOperand(position);
+      builder.setLoc(term.getLoc());
+      if (reducer.getKind() == ReducerKind::Sum && getWidth(term) >= kLeastProductWidth)
+        yield->setOperand(position, regroupTerm(term, 0).get());
+      position += reducer.getNumTerms();
+    }
+    for (auto [old, regrouped] : folds)
+      old.replaceAllUsesWith(regrouped);
+    eraseDeadOps(op);
+  }
+
+private:
+  bool variesWithPair(Value value) const { return facts.getDependence(value) == Dependence::Pair; }
+
+  /// What varies least comes first, so that it can be hoisted. Of no factors, it is empty.
+  Expr multiply(SmallVector<Value> factors, bool narrows = false) {
+    llvm::stable_sort(factors, [&](Value a, Value b) {
+      return facts.getDependence(a) < facts.getDependence(b);
+    });
+    Expr product;
+    for (Value value : factors) {
+      Expr factor(builder, value);
+      if (narrows)
+        factor = factor.extract(0, 1);
+      product = product ? product * factor : factor;
+    }
+    return product;
+  }
+
+  /// The sum of s a b is s times that of a b, and the sum of x w y is a dot product of x w and y.
+  Expr regroupFold(Operation *fold) {
+    Value result = fold->getResult(0);
+    if (!isa<SumOp, DotOp>(fold) || getWidth(fold->getOperand(0)) < kLeastProductWidth ||
+        !variesWithPair(result) || facts.isFragile(result) ||
+        fold->getOperand(0) == (isa<DotOp>(fold) ? fold->getOperand(1) : Value()))
+      return {};
+    Factors factors;
+    for (Value operand : fold->getOperands())
+      factors.add(operand);
+    auto isPairwise = [&](Value value) { return variesWithPair(value); };
+    bool separates = llvm::none_of(factors.vectors, isPairwise);
+    if (factors.vectors.empty() || (llvm::none_of(factors.numbers, isPairwise) &&
+                                    !(separates && llvm::any_of(fold->getOperands(), isPairwise))))
+      return {};
+
+    builder.setInsertionPoint(fold);
+    builder.setLoc(fold->getLoc());
+    SmallVector<Value> first, second;
+    for (Value vector : factors.vectors)
+      (facts.getDependence(vector) <= Dependence::I ? first : second).push_back(vector);
+    if (first.empty() && second.size() > 1)
+      first.push_back(second.pop_back_val());
+    Expr lhs = multiply(first), rhs = multiply(second);
+    Expr total = lhs && rhs ? dot(lhs, rhs) : sum(lhs ? lhs : rhs);
+    if (Expr number = multiply(factors.numbers, /*narrows=*/true))
+      total = total * number;
+    return factors.isNegated ? -total : total;
+  }
+
+  /// Makes each addend one number times one vector, and moves its mask to the number.
+  Expr regroupTerm(Value term, int depth) {
+    Operation *inner = term.getDefiningOp();
+    if (depth < kDeepest && variesWithPair(term) &&
+        isa_and_nonnull<arith::AddFOp, arith::SubFOp, arith::NegFOp>(inner)) {
+      Expr first = regroupTerm(inner->getOperand(0), depth + 1);
+      if (isa<arith::NegFOp>(inner))
+        return -first;
+      Expr second = regroupTerm(inner->getOperand(1), depth + 1);
+      return isa<arith::AddFOp>(inner) ? first + second : first - second;
+    }
+
+    auto choice = dyn_cast_or_null<arith::SelectOp>(inner);
+    bool isMasked = choice && choice.getCondition().getDefiningOp<BroadcastOp>() &&
+                    matchSplat(choice.getFalseValue()) == 0.0;
+    Factors factors;
+    factors.add(isMasked ? choice.getTrueValue() : term);
+    if (factors.vectors.empty() ||
+        llvm::none_of(factors.numbers, [&](Value number) { return variesWithPair(number); }))
+      return {builder, term};
+
+    Expr number = multiply(factors.numbers, /*narrows=*/true);
+    Expr mask = isMasked ? Expr(builder, choice.getCondition()).narrow() : Expr();
+    number = mask ? select(mask, number) : number;
+    Expr product = number * multiply(factors.vectors);
+    if (mask) {
+      product = select(mask, product);
+      if (auto guard = product.get().getDefiningOp<arith::SelectOp>())
+        guard->setAttr(kGuardAttr, builder.getUnitAttr());
+    }
+    return factors.isNegated ? -product : product;
+  }
+
+  ReduceOp op;
+  FormulaFacts facts;
+  ImplicitLocOpBuilder builder;
+};
+
+struct RegroupProductsPass : kred::impl::RegroupProductsBase<RegroupProductsPass> {
+  void runOnOperation() override {
+    getOperation().walk([](ReduceOp op) {
+      if (llvm::any_of(op.getBody()->without_terminator(), [](Operation &inner) {
+            return getWidth(inner.getResult(0)) >= kLeastProductWidth;
+          }) ||
+          llvm::any_of(op.getBody()->getArguments(),
+                       [](Value argument) { return getWidth(argument) >= kLeastProductWidth; }))
+        Regrouper(op).run();
+    });
+  }
+};
+
+} // namespace
