@@ -93,7 +93,7 @@ FUNCTIONS = {
     "Elem": lambda x, k: x[..., k : k + 1],
     "Extract": lambda x, start, length: x[..., start : start + length],
     "Concat": _concat,
-    "SqDist": lambda a, b: _sum((a - b).square()),
+    **dict.fromkeys(["SqDist", "FastSqDist"], lambda a, b: _sum((a - b).square())),
     "SqNorm2": lambda x: _sum(x * x),
     "Norm2": lambda x: _sqrt(_sum(x * x)),
     "Normalize": lambda x: x * _rsqrt(_sum(x * x)),

@@ -239,7 +239,7 @@ FUNCTIONS = {
     "Concat": _concat,
     "OneHot": lambda x, width: (np.floor(x + 0.5) == np.arange(width)).astype(x.dtype),
     "Scalprod": lambda a, b: _sum(a * b),
-    "SqDist": lambda a, b: _sum(np.square(a - b)),
+    **dict.fromkeys(["SqDist", "FastSqDist"], lambda a, b: _sum(np.square(a - b))),
     "SqNorm2": lambda x: _sum(x * x),
     "Norm2": lambda x: np.sqrt(_sum(x * x)),
     "Normalize": lambda x: x * _rsqrt(_sum(x * x)),
@@ -267,7 +267,7 @@ def _method(name):
 _SAME_NAME = """
     Square Exp Expm1 Log Log1p Sin Cos Asin Acos Atan Atan2 Tanh Erf Sigmoid Softplus Sqrt Rsqrt Abs Sign Step
     ReLU XLogX SinXDivX Floor Round Mod Clamp IfElse Minimum Maximum Sum Min Max ArgMin ArgMax Elem Extract
-    Concat SqDist SqNorm2 Norm2 Normalize MatVecMult VecMatMult TensorProd
+    Concat SqDist FastSqDist SqNorm2 Norm2 Normalize MatVecMult VecMatMult TensorProd
 """
 
 # How a lazy tensor spells each function. None marks one with no method: a constant, or a part of derivatives.

@@ -27,10 +27,20 @@ class Features(Elementwise):
 
     def sqdist(self, other: Operand) -> Self:
         """The squared Euclidean distance to `other`."""
-        other = self._wrap(other, "argument 'other' of sqdist")
+        return self._distance("SqDist({}, {})", "sqdist", other)
+
+    def fastsqdist(self, other: Operand) -> Self:
+        """`sqdist`, which a CPU may expand into dot products without checking for cancellation.
+
+        Its error is relative to the squared distances of the two points from the middle of the data.
+        """
+        return self._distance("FastSqDist({}, {})", "fastsqdist", other)
+
+    def _distance(self, template: str, method: str, other: Operand) -> Self:
+        other = self._wrap(other, f"argument 'other' of {method}")
         if self._is_complex or other._is_complex:
             return (self - other).sqnorm2()
-        distance = self._elementwise("SqDist({}, {})", "sqdist", other=other)
+        distance = self._elementwise(template, method, other=other)
         return make(type(self), distance._node, distance._extent, 1)
 
     def weightedsqnorm(self, S: Operand) -> Self:
