@@ -146,7 +146,8 @@ std::pair<Plan, StringRef> kred::unpack(StringRef compiled) {
   return {decodePlan(cast<DictionaryAttr>(parseAttribute(plan, &session->context))), object};
 }
 
-Status kred::planOnly(StringRef source, const Variant &variant, Plan &plan, std::vector<std::string> &remarks) {
+Status kred::planOnly(StringRef source, const Variant &variant, Plan &plan,
+                      std::vector<std::string> &remarks) {
   Compilation compilation(variant);
   Status status = compilation.lower(source, buildUpToPlan);
   llvm::append_range(remarks, compilation.getRemarks());

@@ -28,7 +28,8 @@ Status translate(llvm::StringRef source, const Variant &variant, llvm::LLVMConte
                  Plan &plan, std::unique_ptr<llvm::Module> &module);
 
 /// Appends the remarks of the passes.
-Status planOnly(llvm::StringRef source, const Variant &variant, Plan &plan, std::vector<std::string> &remarks);
+Status planOnly(llvm::StringRef source, const Variant &variant, Plan &plan,
+                std::vector<std::string> &remarks);
 Status printStage(llvm::StringRef source, llvm::StringRef stage, const Variant &variant,
                   std::string &text);
 

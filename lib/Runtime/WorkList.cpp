@@ -35,11 +35,13 @@ DenseWorkList::DenseWorkList(const Stage &stage, int64_t items, int64_t rows, in
       stage.groupLanes() * (stage.laneStateBytes() + (rowsInLanes ? stage.packedBytes : 0));
   // They share the adding up of each column's lanes too, and there a lane has plain sums.
   bool hasSides = !stage.sideOutputs.empty();
-  int64_t mostRows = shareBytes > 0 ? kMaxPlainTerms * stage.lanes : kMostRows;
+  int64_t mostRows =
+      shareBytes > 0 ? kMaxPlainTerms * stage.lanes : std::max(kMostRows, stage.wantedRows);
   if (pairBytes > 0)
     mostRows = std::min(mostRows, kCacheShare / pairBytes / within(steps, stage.tile));
   int64_t groupsPerTask = std::min({groups, divideUp(mostRows, rowsPerGroup),
-                                    std::max(4 * kCacheShare / std::max<int64_t>(groupBytes, 1), stage.wantedRows / rowsPerGroup),
+                                    std::max(4 * kCacheShare / std::max<int64_t>(groupBytes, 1),
+                                             stage.wantedRows / rowsPerGroup),
                                     kMostPerBlock / multiply(stepCost, stage.tile)});
   constexpr int64_t kTasksPerThread = 32, kFewestPerThread = 8;
   if (threads > 1 && rowsInLanes)

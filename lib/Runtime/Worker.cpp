@@ -69,7 +69,8 @@ void Worker::findInputs(const Task &task) {
 
 void Worker::start(const Task &task, char *state) {
   int64_t vectors = divideUp(task.rows.count, stage.groupLanes()) * stage.parts;
-  const int64_t packing[] = {task.rows.first, task.rows.count, vectors, bound.list.rows, bound.list.columns};
+  const int64_t packing[] = {task.rows.first, task.rows.count, vectors, bound.list.rows,
+                             bound.list.columns};
   if (stage.pack)
     stage.pack(sweepBuffers, packing);
   init(taskState(state), vectors);
@@ -163,7 +164,8 @@ void Worker::sweepIntoLanes(const Task &task, Span columns, State state) {
        done += bound.list.columnsPerBlock) {
     int64_t count = std::min(bound.list.columnsPerBlock, columns.count - done),
             steps = divideUp(count, stage.groupLanes());
-    const int64_t packing[] = {columns.first + done, count, steps * stage.parts, bound.list.rows, bound.list.columns};
+    const int64_t packing[] = {columns.first + done, count, steps * stage.parts, bound.list.rows,
+                               bound.list.columns};
     if (stage.pack)
       stage.pack(sweepBuffers, packing);
     callSweep(stage.sweep, task, task.rows.count, columns.first + done, steps);

@@ -255,6 +255,12 @@ void kred::emitStore(Emitter &emitter, Value value, Value memory, const Index &a
   }
 }
 
+void kred::emitPrefetch(Emitter &emitter, Value memory, const Index &at) {
+  constexpr unsigned kToL2 = 2;
+  emitter.create<memref::PrefetchOp>(memory, materialize(emitter, at), /*isWrite=*/false, kToL2,
+                                     /*isDataCache=*/true);
+}
+
 Pack kred::loadBroadcast(Emitter &emitter, int64_t lanes, Value memory, const Index &at) {
   Type element = getElementTypeOrSelf(memory);
   Value scalar = emitLoad(emitter, element, memory, at);
@@ -289,5 +295,12 @@ PackArray PackArray::part(const Index &which) const {
   PackArray one = *this;
   one.base = base + which * partStride;
   one.parts = 1;
+  return one;
+}
+
+PackArray PackArray::lane(const Index &which) const {
+  PackArray one = *this;
+  one.base = base + which;
+  one.type = VectorType::get(1, type.getElementType());
   return one;
 }

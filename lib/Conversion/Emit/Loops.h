@@ -70,6 +70,8 @@ Pack repairIfAny(const Pack &mask, const Pack &usual, llvm::function_ref<Pack()>
 /// A scalar or a vector, from or to a 1-D memref.
 mlir::Value emitLoad(Emitter &emitter, mlir::Type type, mlir::Value memory, const Index &at);
 void emitStore(Emitter &emitter, mlir::Value value, mlir::Value memory, const Index &at);
+/// Into the L2 cache. `at` may lie past the end.
+void emitPrefetch(Emitter &emitter, mlir::Value memory, const Index &at);
 /// One element, in every lane.
 Pack loadBroadcast(Emitter &emitter, int64_t lanes, mlir::Value memory, const Index &at);
 
@@ -81,6 +83,10 @@ public:
 
   Pack load(const Index &at = 0) const;
   void store(const Index &at, const Pack &pack) const;
+  /// Fetches the element that lies `elements` past the start of a pack.
+  void prefetch(const Index &at, const Index &elements) const {
+    emitPrefetch(*emitter, memory, base + at * stride + elements);
+  }
   void fill(const Index &at, Operand number) const { store(at, number.resolve(zero())); }
   /// A pack of the right type and number of parts.
   Pack zero() const { return Pack(*emitter, emitter->integer(type, 0)).spread(parts); }
@@ -89,6 +95,8 @@ public:
   PackArray from(const Index &at) const;
   /// One part of each pack.
   PackArray part(const Index &which) const;
+  /// One lane of each vector.
+  PackArray lane(const Index &which) const;
 
 private:
   Emitter *emitter;

@@ -1,33 +1,19 @@
-// Exchanges the lanes of some vectors with the vectors.
+// Moves wide points from features in the lanes to points in the lanes.
 
 #ifndef KRED_CONVERSION_EMIT_TRANSPOSITION_H
 #define KRED_CONVERSION_EMIT_TRANSPOSITION_H
 
-#include "Pack.h"
-
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "Loops.h"
 
 namespace kred {
 
-/// There are as many vectors as lanes, which is a power of two. Each round swaps blocks of one size
-/// across the diagonal.
-inline void transposeLanes(Emitter &emitter, llvm::MutableArrayRef<mlir::Value> vectors) {
-  auto lanes = static_cast<int64_t>(vectors.size());
-  for (int64_t block = lanes / 2; block > 0; block /= 2) {
-    llvm::SmallVector<int64_t> upper, lower;
-    for (int64_t lane = 0; lane < lanes; ++lane) {
-      upper.push_back((lane & block) != 0 ? lanes + lane - block : lane);
-      lower.push_back(upper.back() + block);
-    }
-    for (int64_t row = 0; row < lanes; ++row) {
-      if ((row & block) != 0)
-        continue;
-      mlir::Value a = vectors[row], b = vectors[row + block];
-      vectors[row] = emitter.create<mlir::vector::ShuffleOp>(a, b, upper);
-      vectors[row + block] = emitter.create<mlir::vector::ShuffleOp>(a, b, lower);
-    }
-  }
-}
+/// Where vector number `vector` starts, among features in the lanes. A vector that would pass the
+/// end moves back and repeats some features, so none needs a mask.
+Index getFirstFeature(Emitter &emitter, const Index &vector, int64_t width, int64_t lanes);
+
+/// `points` gives the start in `memory` of each lane's point. The width is at least their number.
+void transposePoints(Emitter &emitter, mlir::Value memory, llvm::ArrayRef<Index> points,
+                     int64_t width, const PackArray &features);
 
 } // namespace kred
 

@@ -21,10 +21,13 @@ struct Limits {
 
 CentredLayout::CentredLayout(const TiledFold &fold, const Stage &stage)
     : vectors(llvm::divideCeilSigned(fold.width, stage.lanes)), rowOffsets(fold.packedAt),
-      rowNorms(rowOffsets + fold.width), centre(rowNorms + 1), scales(centre + vectors),
+      rowNorms(rowOffsets + fold.width), favourite(rowNorms + 1),
+      centre(favourite + (fold.hasFavourites ? 3 : 0)), scales(centre + vectors),
       packedEnd(scales + (fold.distance.weights.empty() ? 0 : vectors)),
-      columnOffsets(fold.scratchAt), columnNorms(columnOffsets + stage.tile * vectors * stage.lanes),
-      greatestNorm(columnNorms + stage.tile), scratchEnd(greatestNorm + 1) {}
+      columnOffsets(fold.scratchAt),
+      columnNorms(columnOffsets + std::max(stage.tile, stage.groupLanes()) * vectors * stage.lanes),
+      greatestNorm(columnNorms + stage.tile), normsTimesZero(greatestNorm + 1),
+      scratchEnd(normsTimesZero + 1) {}
 
 Centring::Centring(Emitter &emitter, const Tiling &tiling, const TiledFold &fold, ValueRange inputs,
                    Value packed)
@@ -69,11 +72,12 @@ void Centring::chooseCentre(const Index &rows, const Index &columns) const {
   auto getHalfMean = [&](Value slice, const Index &count, const Index &feature) {
     Index samples = minimum(emitter, count, kSamples), spacing = quotient(emitter, count, kSamples);
     spacing = Index(greater(Pack(emitter, materialize(emitter, spacing)), 1)[0]);
-    Packs sums = emitLoop(emitter, samples, {zero, zero}, [&](const Index &sample, const Packs &sums) {
-      Pack x = loadPoint(slice, product(emitter, sample, spacing), feature);
-      Pack counts = abs(x) < std::sqrt(Limits(zero).mostNorm);
-      return Packs{sums[0] + select(counts, x, 0.0), sums[1] + select(counts, 2.0, zero)};
-    });
+    Packs sums =
+        emitLoop(emitter, samples, {zero, zero}, [&](const Index &sample, const Packs &sums) {
+          Pack x = loadPoint(slice, product(emitter, sample, spacing), feature);
+          Pack counts = abs(x) < std::sqrt(Limits(zero).mostNorm);
+          return Packs{sums[0] + select(counts, x, 0.0), sums[1] + select(counts, 2.0, zero)};
+        });
     return sums[0] / greater(sums[1], 1.0);
   };
   emitLoop(emitter, layout.vectors, [&](const Index &vector) {
@@ -153,14 +157,15 @@ void Centring::packRows(ArrayRef<Index> numbers) const {
 
 void Centring::centreColumns(const Index &first, const Index &count, Value scratch) const {
   Pack none(emitter, emitter.constant(tiling.floatType, 0));
-  Packs greatest = emitLoop(emitter, count, {none}, [&](const Index &step, const Packs &top) {
+  Packs greatest = emitLoop(emitter, count, {none, none}, [&](const Index &step, const Packs &top) {
     Pack norm = checkNorms(
         centre(fold.distance.column, first + step, [&](const Index &feature, const Pack &offsets) {
           emitStore(emitter, offsets[0], scratch,
                     step * (layout.vectors * lanes) + feature + layout.columnOffsets);
         }));
     emitStore(emitter, norm[0], scratch, step + layout.columnNorms);
-    return Packs{greater(norm, top[0])};
+    return Packs{greater(norm, top[0]), top[1] + norm};
   });
   emitStore(emitter, greatest[0][0], scratch, layout.greatestNorm);
+  emitStore(emitter, (greatest[1] * 0.0)[0], scratch, layout.normsTimesZero);
 }

@@ -17,9 +17,9 @@ struct CentredLayout {
   /// The vectors that the features fill.
   int64_t vectors;
   /// Among the packed features.
-  int64_t rowOffsets, rowNorms, centre, scales, packedEnd;
+  int64_t rowOffsets, rowNorms, favourite, centre, scales, packedEnd;
   /// In the scratch memory.
-  int64_t columnOffsets, columnNorms, greatestNorm, scratchEnd;
+  int64_t columnOffsets, columnNorms, greatestNorm, normsTimesZero, scratchEnd;
 };
 
 /// A norm is NaN if it is so large or so small that the expansion could overflow or underflow.

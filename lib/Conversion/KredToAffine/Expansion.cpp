@@ -90,16 +90,21 @@ void kred::emitExpansion(SweepTile &tile, const TiledFold &fold) {
       });
 }
 
+Pack kred::getSlack(SweepTile &tile, const TiledFold &fold) {
+  CentredLayout layout(fold, tile.tiling.stage);
+  Pack ofRows = tile.getPacked().load(layout.rowNorms);
+  return (ofRows + tile.broadcastScratch(layout.greatestNorm)) * (2 * getMargin(fold, tile.tiling));
+}
+
 void kred::screenExpansion(SweepTile &tile, const TiledFold &fold) {
   Emitter &emitter = tile.getEmitter();
   const Reduction &reduction = tile.tiling.rowReductions[0];
-  CentredLayout layout(fold, tile.tiling.stage);
   PackArray bounds = tile.stagedFeatures(fold.op->getResult(0), 0);
   Pack threshold = tile.tiling.reducers[0]->getThreshold(tile.getStates()[0]);
-  Pack slack = (tile.getPacked().load(layout.rowNorms) + tile.broadcastScratch(layout.greatestNorm)) *
-               (2 * getMargin(fold, tile.tiling));
+  Pack slack = getSlack(tile, fold);
   // Otherwise the term may rise or fall with the distance, and lies between its two ends.
-  bool isBare = reduction.terms[0] == fold.op->getResult(0) && !reduction.reducer.getInfo().greatest;
+  bool isBare =
+      reduction.terms[0] == fold.op->getResult(0) && !reduction.reducer.getInfo().greatest;
   auto getEnds = [&](const Index &step) {
     Pack bound = bounds.load(step), low = computeRank(tile, fold, step, bound);
     return std::pair(low, isBare ? Pack() : computeRank(tile, fold, step, bound + slack));
@@ -108,10 +113,11 @@ void kred::screenExpansion(SweepTile &tile, const TiledFold &fold) {
   // A single winner must also beat the rest of its own tile.
   if (!reduction.reducer.getInfo().takesK) {
     Pack none = bounds.zero().like(kInfinity).spread(bounds.getParts());
-    Pack best = emitLoop(emitter, tile.countSteps(), {none}, [&](const Index &step, const Packs &best) {
-      auto [low, high] = getEnds(step);
-      return Packs{lesser(isBare ? low : select(isNan(low), low, greater(low, high)), best[0])};
-    })[0];
+    Pack best =
+        emitLoop(emitter, tile.countSteps(), {none}, [&](const Index &step, const Packs &best) {
+          auto [low, high] = getEnds(step);
+          return Packs{lesser(isBare ? low : select(isNan(low), low, greater(low, high)), best[0])};
+        })[0];
     threshold = lesser(isBare ? best + slack : best, threshold);
   }
   redoFold(

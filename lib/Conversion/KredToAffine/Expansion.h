@@ -10,6 +10,9 @@ namespace kred {
 /// Stages the distances. If they are to be screened, it stages lower bounds.
 void emitExpansion(SweepTile &tile, const TiledFold &fold);
 
+/// How far above its lower bound a distance of this tile may lie.
+Pack getSlack(SweepTile &tile, const TiledFold &fold);
+
 /// Comes after all staging. Computes directly the distances whose terms could change the state of
 /// the op's one reducer. The others keep their bounds, and lose with those as well.
 void screenExpansion(SweepTile &tile, const TiledFold &fold);

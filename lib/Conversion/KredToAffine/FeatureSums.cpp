@@ -44,9 +44,9 @@ void FeatureSums::clear() const {
 
 Pack FeatureSums::loadFeatures(Value slice, const Index &point, const Index &feature) const {
   auto [argument, start] = FeatureSlice::match(slice);
-  return {emitter, emitLoad(emitter, totals.zero().getType(),
-                            arguments.inputs[argument.getArgNumber()],
-                            point * getWidth(argument) + start + feature)};
+  return {emitter,
+          emitLoad(emitter, totals.zero().getType(), arguments.inputs[argument.getArgNumber()],
+                   point * getWidth(argument) + start + feature)};
 }
 
 Pack FeatureSums::loadNumber(const Block &block, Value number, const Index &step,
@@ -63,6 +63,21 @@ Pack FeatureSums::loadNumber(const Block &block, Value number, const Index &step
   return getElementTypeOrSelf(number).isInteger(1) ? pack != 0.0 : pack;
 }
 
+/// The rows' state, and the next rows' features, a little at each step.
+void FeatureSums::prefetch(const Block &block, const Index &first, const Index &step) const {
+  Index turn = step, row = takeRemainder(emitter, turn, sum.rows);
+  int64_t pace = llvm::divideCeilSigned((sum.vectors + 1) * stage.lanes * sum.rows, stage.tile);
+  for (Value slice : sum.leaves.getSlices(Role::I))
+    arguments.prefetch(emitter, slice, block.firstRow + first + sum.rows + row,
+                       block.features[0] + turn * pace, 1);
+  if (!sum.row)
+    return;
+  Index part = first, lane = takeRemainder(emitter, part, stage.lanes);
+  block.tile.getStates()[*sum.row][0].part(part).prefetch(
+      (block.chunk * stage.lanes + lane) * (2 * sum.vectors),
+      step * llvm::divideCeilSigned(2 * sum.vectors * stage.lanes * sum.rows, stage.tile));
+}
+
 void FeatureSums::sweepRows(const Block &block, const Index &first, int64_t count,
                             bool skipsGuards) const {
   // By value, row and vector.
@@ -73,15 +88,15 @@ void FeatureSums::sweepRows(const Block &block, const Index &first, int64_t coun
       Index point = block.firstRow + first + row;
       for (auto [v, feature] : llvm::enumerate(block.features))
         resident[{slice, row, v}] = loadFeatures(slice, point, feature);
-      arguments.prefetch(emitter, slice, point + count, block.features[0],
-                         (sum.vectors + 1) * stage.lanes);
     }
   }
 
   Pack zero = totals.zero();
   Packs ofRows(sum.row ? count * sum.vectors : 0, zero);
   ofRows = emitLoop(emitter, block.tile.countSteps(), ofRows, [&](const Index &step, Packs next) {
-    Loaded loaded = resident;
+    if (count > 1 && sum.chunks > 1)
+      prefetch(block, first, step);
+    Loaded loaded;
     for (int64_t v = 0; v < sum.vectors; ++v) {
       Pack total = columnSums.load(step * sum.vectors + v);
       for (int64_t row = 0; row < count; ++row) {
@@ -151,15 +166,16 @@ void FeatureSums::add(SweepTile &tile) const {
   Index before = tile.group * stage.groupLanes(), steps = tile.countSteps();
   Index rows = minimum(emitter, arguments.rows - before, stage.groupLanes());
   emitLoop(emitter, sum.chunks, [&](const Index &chunk) {
-    Block block{tile, arguments.firstRow + before, rows, {}};
+    Block block{tile, chunk, arguments.firstRow + before, rows, {}};
     for (int64_t v = 0; v < sum.vectors; ++v)
       block.features.push_back(
           getFirstFeature(emitter, chunk * sum.vectors + v, sum.width, stage.lanes));
     for (int64_t number = 0; number < static_cast<int64_t>(columnSlices.size()); ++number) {
       emitLoop(emitter, steps, [&](const Index &step) {
         for (int64_t v = 0; v < sum.vectors; ++v)
-          columns.store((step + number * stage.tile) * sum.vectors + v,
-                        loadFeatures(columnSlices[number], tile.getColumn(step), block.features[v]));
+          columns.store(
+              (step + number * stage.tile) * sum.vectors + v,
+              loadFeatures(columnSlices[number], tile.getColumn(step), block.features[v]));
       });
     }
     sweep(block, /*skipsGuards=*/true);

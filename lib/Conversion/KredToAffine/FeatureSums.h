@@ -30,7 +30,7 @@ private:
   /// Of one group and one chunk.
   struct Block {
     SweepTile &tile;
-    Index firstRow, rows;
+    Index chunk, firstRow, rows;
     llvm::SmallVector<Index> features;
   };
 
@@ -38,6 +38,7 @@ private:
   Pack loadFeatures(mlir::Value slice, const Index &point, const Index &feature) const;
   Pack loadNumber(const Block &block, mlir::Value number, const Index &step,
                   const Index &row) const;
+  void prefetch(const Block &block, const Index &first, const Index &step) const;
   void sweep(const Block &block, bool skipsGuards) const;
   void sweepRows(const Block &block, const Index &first, int64_t count, bool skipsGuards) const;
   mlir::Value hasNan(const Block &block) const;

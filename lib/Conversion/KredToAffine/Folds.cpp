@@ -21,20 +21,29 @@ Packs forEachBlock(Emitter &emitter, int64_t width, int64_t block, const Packs &
 }
 
 Packs addBlock(Emitter &emitter, const FoldRecipe &recipe, ArrayRef<PairVector> vectors,
-               const kred::Range &features, const Packs &initial) {
+               const kred::Range &features, const Packs &initial,
+               function_ref<void(const Index &feature)> prefetch = nullptr) {
   return emitLoop(emitter, features, initial, [&](const Index &feature, Packs totals) {
+    if (prefetch)
+      prefetch(feature);
     for (auto [vector, total] : llvm::zip_equal(vectors, totals))
       total = recipe.add(vector, feature, total);
     return totals;
   });
 }
 
-/// A block of the same columns in the next tile.
-void prefetchColumns(SweepTile &tile, const TiledFold &fold, const Index &step,
-                     const Index &feature, int64_t block) {
-  for (Value slice : fold.leaves.getSlices(Role::J))
-    tile.arguments.prefetch(tile.getEmitter(), slice,
-                            tile.getColumn(step) + tile.tiling.stage.tile, feature, block);
+/// Whole sums, in registers.
+Packs addBlocks(SweepTile &tile, const TiledFold &fold, const FoldRecipe &recipe,
+                ArrayRef<PairVector> vectors) {
+  Emitter &emitter = tile.getEmitter();
+  Packs zeros(vectors.size(), tile.stagedFeatures(fold.op->getResult(0), 0).part(0).zero());
+  return forEachBlock(emitter, fold.width, recipe.block, zeros,
+                      [&](const kred::Range &features, Packs sums) {
+                        Packs ofBlock = addBlock(emitter, recipe, vectors, features, zeros);
+                        for (auto [sum, share] : llvm::zip_equal(sums, ofBlock))
+                          sum = fold.width <= recipe.block ? share : share + sum;
+                        return sums;
+                      });
 }
 
 int64_t chooseDirectBlock(const TiledFold &fold) {
@@ -69,9 +78,12 @@ void kred::emitFold(SweepTile &tile, const TiledFold &fold, const FoldRecipe &re
           totals.push_back(isOneBlock ? start(vectors.back()) : sums.part(0).zero());
         }
       }
-      for (int64_t step = 0; step < count; ++step)
-        prefetchColumns(tile, fold, first + step, features.begin, recipe.block);
-      totals = addBlock(emitter, recipe, vectors, features, totals);
+      // The same columns of the next tile arrive a little at a time: a burst would stall.
+      totals = addBlock(emitter, recipe, vectors, features, totals, [&](const Index &feature) {
+        for (Value slice : fold.leaves.getSlices(Role::J))
+          tile.arguments.prefetch(emitter, slice, tile.getColumn(first) + tile.tiling.stage.tile,
+                                  feature * count, 1);
+      });
       for (auto [vector, total] : llvm::zip_equal(vectors, totals)) {
         PackArray own = sums.part(vector.part);
         own.store(vector.step, isOneBlock ? total : total + own.load(vector.step));
@@ -89,6 +101,16 @@ void kred::emitDirectFold(SweepTile &tile, const TiledFold &fold) {
     return tile.addShare(fold.op, vector.step, vector.part, feature, total);
   };
   emitFold(tile, fold, {chooseDirectBlock(fold), add});
+}
+
+Pack kred::computeFold(SweepTile &tile, const TiledFold &fold, const PackArray &columns) {
+  auto add = [&](const PairVector &vector, const Index &feature, const Pack &total) {
+    return tile.addShare(fold.op, vector.step, vector.part, feature, total, &columns);
+  };
+  auto vectors = llvm::map_to_vector(llvm::seq(columns.getParts()),
+                                     [](int64_t part) { return PairVector{0, part}; });
+  Packs totals = addBlocks(tile, fold, {chooseDirectBlock(fold), add}, vectors);
+  return totals[0].generate(totals.size(), [&](size_t part) { return totals[part][0]; });
 }
 
 void kred::redoFold(SweepTile &tile, const TiledFold &fold,
@@ -114,7 +136,6 @@ void kred::redoFold(SweepTile &tile, const TiledFold &fold,
     return tile.addShare(fold.op, vector.step, vector.part, feature, total);
   };
   FoldRecipe recipe{chooseDirectBlock(fold), add};
-  Packs zeros(kTogether, tile.stagedFeatures(fold.op->getResult(0), 0).part(0).zero());
   emitLoop(emitter, parts, [&](const Index &part) {
     Pack all(emitter, emitLoad(emitter, word, memory, part));
     emitLoop(emitter, {0, countSteps(all), kTogether}, {all}, [&](const Index &, Packs left) {
@@ -124,13 +145,7 @@ void kred::redoFold(SweepTile &tile, const TiledFold &fold,
         vectors.push_back({takeStep(rest), part});
         left[0] = select(rest == 0, left[0], rest);
       }
-      Packs totals = forEachBlock(
-          emitter, fold.width, recipe.block, zeros, [&](const Range &features, Packs sums) {
-            Packs ofBlock = addBlock(emitter, recipe, vectors, features, zeros);
-            for (auto [sum, share] : llvm::zip_equal(sums, ofBlock))
-              sum = fold.width <= recipe.block ? share : share + sum;
-            return sums;
-          });
+      Packs totals = addBlocks(tile, fold, recipe, vectors);
       for (auto [vector, total] : llvm::zip_equal(vectors, totals))
         take(vector, total);
       return left;

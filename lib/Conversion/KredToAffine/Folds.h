@@ -25,6 +25,8 @@ struct FoldRecipe {
 void emitFold(SweepTile &tile, const TiledFold &fold, const FoldRecipe &recipe);
 /// The same, by the formula.
 void emitDirectFold(SweepTile &tile, const TiledFold &fold);
+/// By the formula, for columns of the lanes' own. `columns` holds the one j operand.
+Pack computeFold(SweepTile &tile, const TiledFold &fold, const PackArray &columns);
 /// Computes by the formula the vectors that `isWanted` picks, and gives each to `take`.
 void redoFold(SweepTile &tile, const TiledFold &fold,
               llvm::function_ref<Pack(const Index &step)> isWanted,

@@ -10,12 +10,6 @@ static int64_t countSlices(const Leaves &leaves, Role role) {
   return static_cast<int64_t>(leaves.getSlices(role).size());
 }
 
-Index kred::getFirstFeature(Emitter &emitter, const Index &vector, int64_t width, int64_t lanes) {
-  if (vector.isConstant())
-    return std::min(vector.offset * lanes, width - lanes);
-  return minimum(emitter, vector * lanes, width - lanes);
-}
-
 std::optional<TiledFold> TiledFold::choose(Operation *op, const Target &target) {
   if (!isFold(op) || !isWide(op->getOperand(0)) || getWidth(op->getOperand(0)) > kMostProductWidth)
     return std::nullopt;
@@ -27,6 +21,8 @@ std::optional<TiledFold> TiledFold::choose(Operation *op, const Target &target) 
     fold.expansion = getExpansion(op);
     fold.distance = *distance;
   }
+  if (fold.width > kMostSummedWidth && !fold.isExpanded())
+    return std::nullopt;
   return fold;
 }
 

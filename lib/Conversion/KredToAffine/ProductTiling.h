@@ -3,16 +3,12 @@
 #ifndef KRED_CONVERSION_KREDTOAFFINE_PRODUCTTILING_H
 #define KRED_CONVERSION_KREDTOAFFINE_PRODUCTTILING_H
 
-#include "../Emit/Loops.h"
+#include "../Emit/Transposition.h"
 #include "../Stages/Stages.h"
 #include "../Stages/Staging.h"
 #include "kred/Dialect/Kred/Analysis/Products.h"
 
 namespace kred {
-
-/// Where vector number `vector` starts, among features in the lanes. A vector that would pass the
-/// end moves back and repeats some features, so none needs a mask.
-Index getFirstFeature(Emitter &emitter, const Index &vector, int64_t width, int64_t lanes);
 
 /// A wide sum over features, for several steps at once. Each feature that is loaded then serves
 /// several pairs.
@@ -29,6 +25,8 @@ struct TiledFold {
   Leaves leaves;
   Expansion expansion = Expansion::None;
   Distance distance = {};
+  /// It is screened, and the op is a plain search for the nearest column. See Favourites.
+  bool hasFavourites = false;
   /// If it is expanded: where its own packed features and its own scratch memory start.
   int64_t packedAt = 0, scratchAt = 0;
 };

@@ -20,7 +20,7 @@ static std::string describeFold(const Tiling &tiling, Operation *op) {
   if (!isWide(op->getOperand(0)))
     return text + "unrolled, since it is narrow";
   if (!fold)
-    return text + (width > kMostProductWidth
+    return text + (width > kMostSummedWidth
                        ? "one step at a time, with a compensated total, since it is very wide"
                        : "one step at a time, since its terms are not short expressions of both "
                          "i and j operands");
@@ -45,14 +45,16 @@ void Tiling::explain(size_t stageNumber) const {
     const ReducerInfo &info = reduction.reducer.getInfo();
     if (reduction.getWidth() >= kLeastProductWidth && !findFeatureSum(number) &&
         (info.weighted || info.kind == ReducerKind::Sum))
-      remark(reduction.terms.back(),
-             llvm::formatv("sum of {0} features for each row: in register tiles of {1} vector(s) by "
-                           "{2} feature(s)",
-                           reduction.getWidth(), stage.parts, getChunk(1)));
+      remark(
+          reduction.terms.back(),
+          llvm::formatv("sum of {0} features for each row: in register tiles of {1} vector(s) by "
+                        "{2} feature(s)",
+                        reduction.getWidth(), stage.parts, getChunk(1)));
   }
   for (const FeatureSum &sum : featureSums)
     remark(sum.columnTerm,
-           llvm::formatv("sum of {0} features for each {1}: features in the lanes, since they fill a "
-                         "vector, in register tiles of {2} vector(s) by {3} row(s)",
-                         sum.width, sum.row ? "row and each column" : "column", sum.vectors, sum.rows));
+           llvm::formatv(
+               "sum of {0} features for each {1}: features in the lanes, since they fill a "
+               "vector, in register tiles of {2} vector(s) by {3} row(s)",
+               sum.width, sum.row ? "row and each column" : "column", sum.vectors, sum.rows));
 }

@@ -2,7 +2,6 @@
 
 #include "StageFunctions.h"
 
-#include "../Emit/Transposition.h"
 #include "Centring.h"
 #include "FeatureSums.h"
 #include "kred/Conversion/Passes.h"
@@ -24,19 +23,12 @@ void emitPackOperand(Emitter &emitter, const Tiling &tiling, Value rows, Value p
   };
 
   if (width > kMaxShuffledWidth && width >= lanes) {
-    auto type = VectorType::get(lanes, tiling.floatType);
     return emitLoop(emitter, vectors, [&](const Index &vector) {
       auto points = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) {
         return (first + minimum(emitter, vector * lanes + lane, count - 1)) * width;
       });
-      emitLoop(emitter, llvm::divideCeilSigned(width, lanes), [&](const Index &number) {
-        Index feature = getFirstFeature(emitter, number, width, lanes);
-        auto square = llvm::map_to_vector(
-            points, [&](const Index &point) { return emitLoad(emitter, type, rows, point + feature); });
-        transposeLanes(emitter, square);
-        for (int64_t c = 0; c < lanes; ++c)
-          emitStore(emitter, square[c], packed, place(vector, feature + c));
-      });
+      transposePoints(emitter, rows, points, width,
+                      {emitter, packed, place(vector, 0), lanes, lanes, 1, 0});
     });
   }
 

@@ -2,6 +2,7 @@
 
 #include "Centring.h"
 #include "Expansion.h"
+#include "Nearest.h"
 #include "StageFunctions.h"
 #include "TwoSidedSums.h"
 
@@ -82,6 +83,23 @@ void kred::emitSweep(Emitter &emitter, const Tiling &tiling, ValueRange buffers,
       reducer->step(emitter, tile, state);
     }
   };
+  if (!isMasked && !tiling.folds.empty() && tiling.folds[0].hasFavourites) {
+    auto forEachGroup = [&](void (Favourites::*act)() const) {
+      emitLoop(emitter, arguments.groups, [&](const Index &group) {
+        SweepTile tile(emitter, tiling, arguments, group, 0);
+        (Favourites(tile, tiling.folds[0]).*act)();
+      });
+    };
+    forEachGroup(&Favourites::clear);
+    emitLoop(emitter, tiles, [&](const Index &firstStep) {
+      sweepGroups(firstStep, [&](SweepTile &tile) {
+        Value isClose = Favourites(tile, tiling.folds[0]).update();
+        emitIf(emitter, isClose, [&] { stepReducers(tile); });
+      });
+    });
+    return emitIf(emitter, isLess(emitter, 0, arguments.steps),
+                  [&] { forEachGroup(&Favourites::settle); });
+  }
   if (tiling.hasExpansions())
     return emitLoop(emitter, tiles,
                     [&](const Index &firstStep) { sweepGroups(firstStep, stepReducers); });

@@ -2,15 +2,12 @@
 
 #include "Expansion.h"
 #include "Folds.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace kred;
-
-constexpr int64_t kCacheLineBits = 512, kToL2 = 2;
 
 SweepArguments::SweepArguments(const Tiling &tiling, ValueRange buffers, ArrayRef<Index> numbers,
                                bool isMasked)
@@ -24,19 +21,18 @@ SweepArguments::SweepArguments(const Tiling &tiling, ValueRange buffers, ArrayRe
 
 void SweepArguments::prefetch(Emitter &emitter, Value slice, const Index &point,
                               const Index &feature, int64_t count) const {
+  constexpr int64_t kCacheLineBits = 512;
   auto [argument, start] = FeatureSlice::match(slice);
   int64_t line = kCacheLineBits / getElementTypeOrSelf(slice).getIntOrFloatBitWidth();
   for (int64_t offset = 0; offset < count; offset += line)
-    emitter.create<memref::PrefetchOp>(
-        inputs[argument.getArgNumber()],
-        materialize(emitter, point * getWidth(argument) + feature + start + offset),
-        /*isWrite=*/false, kToL2, /*isDataCache=*/true);
+    emitPrefetch(emitter, inputs[argument.getArgNumber()],
+                 point * getWidth(argument) + feature + start + offset);
 }
 
 SweepTile::SweepTile(Emitter &emitter, const Tiling &tiling, const SweepArguments &arguments,
                      Index group, Index firstStep)
-    : FormulaTile(emitter, tiling.op, tiling.staging), tiling(tiling), arguments(arguments), group(std::move(group)),
-      firstStep(std::move(firstStep)), stage(tiling.stage),
+    : FormulaTile(emitter, tiling.op, tiling.staging), tiling(tiling), arguments(arguments),
+      group(std::move(group)), firstStep(std::move(firstStep)), stage(tiling.stage),
       rowsInLanes(stage.schedule == Schedule::Rows) {}
 
 SmallVector<SmallVector<PackArray>> SweepTile::getStates() const {
@@ -75,8 +71,11 @@ void SweepTile::emitStaged(ArrayRef<Value> values) {
     emitDirectFold(*this, *fold);
 }
 
-Pack SweepTile::evaluate(const Index &step, function_ref<Pack(FormulaEmitter &)> compute) {
+Pack SweepTile::evaluate(const Index &step, function_ref<Pack(FormulaEmitter &)> compute,
+                         const PackArray *columns) {
   auto loader = [&](BlockArgument argument, const Index &feature) {
+    if (columns && op.getRole(argument) == Role::J)
+      return columns->load(feature);
     return loadOperand(argument, feature, step);
   };
   return emitStep(step, scratch(0).zero(), loader, {},
@@ -86,10 +85,12 @@ Pack SweepTile::evaluate(const Index &step, function_ref<Pack(FormulaEmitter &)>
 }
 
 Pack SweepTile::addShare(Operation *fold, const Index &step, const Index &part,
-                         const Index &feature, const Pack &total) {
+                         const Index &feature, const Pack &total, const PackArray *columns) {
   llvm::SaveAndRestore narrowed(onlyPart, std::optional(part));
-  return evaluate(step,
-                  [&](FormulaEmitter &formula) { return formula.addShare(fold, feature, total); });
+  std::optional<PackArray> own = columns ? std::optional(columns->part(part)) : std::nullopt;
+  return evaluate(
+      step, [&](FormulaEmitter &formula) { return formula.addShare(fold, feature, total); },
+      own ? &*own : nullptr);
 }
 
 Pack SweepTile::computeTerm(Value term, const Index &step, Value value, const Pack &pack) {
@@ -145,7 +146,8 @@ void SweepTile::prefetchNextBlock(const Index &step) {
 
 PackArray SweepTile::scratch(const Index &at) const {
   int64_t size = stage.groupLanes();
-  PackArray packs(emitter, arguments.scratch, at * size, stage.lanes, size, stage.parts, stage.lanes);
+  PackArray packs(emitter, arguments.scratch, at * size, stage.lanes, size, stage.parts,
+                  stage.lanes);
   return onlyPart ? packs.part(*onlyPart) : packs;
 }
 

@@ -52,9 +52,9 @@ public:
   PackArray getPacked() const { return getPacked(group); }
   /// One float of the scratch memory, in every lane.
   Pack broadcastScratch(const Index &at) const;
-  /// FormulaEmitter::addShare, for one part.
+  /// FormulaEmitter::addShare, for one part. With `columns`, the j operand comes from there.
   Pack addShare(mlir::Operation *fold, const Index &step, const Index &part, const Index &feature,
-                const Pack &total);
+                const Pack &total, const PackArray *columns = nullptr);
   /// What a reducer would get of a term of width 1, if `value` were `pack`.
   Pack computeTerm(mlir::Value term, const Index &step, mlir::Value value, const Pack &pack);
 
@@ -75,7 +75,8 @@ private:
   Index getRow() const override { return arguments.firstRow + group; }
 
   /// Emits what `compute` asks of the formula, in a loop of the caller's.
-  Pack evaluate(const Index &step, llvm::function_ref<Pack(FormulaEmitter &)> compute);
+  Pack evaluate(const Index &step, llvm::function_ref<Pack(FormulaEmitter &)> compute,
+                const PackArray *columns = nullptr);
   PackArray getPacked(const Index &number) const;
   void prefetchNextBlock(const Index &step);
   /// The scratch memory, from pack number `at` on.

@@ -67,7 +67,8 @@ Tiling::Tiling(ReduceOp op, const Target &target, Schedule schedule, bool wideIn
   for (auto [number, reduction] : llvm::enumerate(rowReductions)) {
     const FeatureSum *sum = findFeatureSum(number);
     const Reducer &reducer = *reducers.emplace_back(Reducer::create(
-        {reduction.reducer, sum ? sum->getPaddedWidth(stage.lanes) : reduction.getWidth(), floatType, indexType, op.getAccumulation()}));
+        {reduction.reducer, sum ? sum->getPaddedWidth(stage.lanes) : reduction.getWidth(),
+         floatType, indexType, op.getAccumulation()}));
     llvm::append_range(fields, reducer.getFields());
     stage.pairCost += reducer.getStepCost();
     stage.mergeCost += reducer.getMergeCost();
@@ -103,6 +104,16 @@ const FeatureSum *Tiling::findFeatureSum(size_t rowReduction) const {
   return found == featureSums.end() ? nullptr : found;
 }
 
+/// Whether the op's one result is the least of the distance or of its root, or the place of that.
+static bool findsNearest(ReduceOp op, Operation &distance) {
+  Reduction reduction = op.getReductions()[0];
+  Value term = reduction.terms[0];
+  if (auto root = term.getDefiningOp<math::SqrtOp>())
+    term = root.getOperand();
+  return term == distance.getResult(0) && !reduction.reducer.getInfo().takesK &&
+         !reduction.reducer.getInfo().greatest;
+}
+
 void Tiling::chooseFolds() {
   // Each is a few hundred instructions to compile.
   constexpr size_t kMostFolds = 16;
@@ -110,11 +121,16 @@ void Tiling::chooseFolds() {
     std::optional<TiledFold> fold = TiledFold::choose(&inner, target);
     if (!fold || folds.size() == kMostFolds)
       continue;
-    // Screening changes a distance after all else is staged.
+    // Screening comes after all staging. Nothing staged may depend on the distance, or have taken
+    // the slot of a value that the distance reads.
+    if (fold->expansion == Expansion::Screened && staging.loops.front()[0] != inner.getResult(0) &&
+        staging.loops.back()[0] != inner.getResult(0))
+      fold->expansion = Expansion::None;
     for (Operation *link = &inner; fold->expansion == Expansion::Screened && !isa<YieldOp>(link);
          link = *link->user_begin())
       if (!link->hasOneUse() || (link != &inner && staging.slots.contains(link->getResult(0))))
         fold->expansion = Expansion::None;
+    fold->hasFavourites = fold->expansion == Expansion::Screened && findsNearest(op, inner);
     folds.push_back(*fold);
   }
 }
@@ -159,7 +175,6 @@ void Tiling::chooseTile() {
     stage.tile = std::min(stage.tile, kStepsInSet);
     stage.tile -= stage.tile > kAllStepsTogether ? stage.tile % kAllStepsTogether : 0;
   }
-  if (const char *t = getenv("KRED_TILE"); t && !isMap()) stage.tile = atoi(t); // TUNING
   stage.scratchBytes = stage.tile * (scratchBytes + columnWidth * vectorBytes);
 }
 
@@ -182,7 +197,7 @@ void Tiling::layOutProducts() {
   stage.scratchBytes = floats * bytesOf(floatType);
 
   // Each task centres the columns, and adds its column sums to the totals of the call.
-  constexpr int64_t kForCentring = 256, kForColumnSums = 1024, kMostBytes = 16 << 20;
+  constexpr int64_t kForCentring = 512, kForColumnSums = 1024, kMostBytes = 16 << 20;
   if (hasExpansions() || !featureSums.empty())
     stage.wantedRows =
         std::min(featureSums.empty() ? kForCentring : kForColumnSums,

@@ -16,7 +16,8 @@ TwoSidedSums::TwoSidedSums(Emitter &emitter, const Tiling &tiling, const SweepAr
     featureSums.emplace_back(emitter, tiling, arguments, sum);
   for (auto [side, reduction] : llvm::enumerate(tiling.sideReductions)) {
     if (reduction.reducer.getKeep() == Keep::J &&
-        !llvm::is_contained(llvm::map_range(tiling.featureSums, std::mem_fn(&FeatureSum::side)), side)) {
+        !llvm::is_contained(llvm::map_range(tiling.featureSums, std::mem_fn(&FeatureSum::side)),
+                            side)) {
       columnSums.push_back({reduction.terms[0], vectors.from(first * stage.tile), *output});
       first += reduction.getWidth();
     }

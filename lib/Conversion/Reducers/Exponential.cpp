@@ -74,7 +74,8 @@ public:
 
     tile.forEachChunk(weights, adder.getPacks(), [&](const Index &first, int64_t count) {
       Packs weighted = tile.sumOverSteps(
-          adder.start(state[Sums], count), /*hasOwnGuards=*/isProduct(), [&](const Step &step, Packs next) {
+          adder.start(state[Sums], count), /*hasOwnGuards=*/isProduct(),
+          [&](const Step &step, Packs next) {
             Pack term = terms.load(step.number), present;
             // A term of -inf is absent, even if its weight is not finite.
             if (!step.skipsGuards)

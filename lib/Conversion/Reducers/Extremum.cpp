@@ -54,6 +54,10 @@ public:
     });
   }
 
+  void offerTerm(State state, const Pack &term, const Pack &column) const override {
+    offerAny(state, 0, term, column);
+  }
+
   void merge(Emitter &emitter, State state, State other) const override {
     emitLoop(emitter, width, [&](const Index &c) {
       offer(state, c, other[Best].load(c), indexed ? other[Column].load(c) : Pack());
@@ -83,6 +87,14 @@ private:
       state[Column].store(c, swapWhere(wins, held, column).first);
     }
     state[Best].store(c, swapWhere(wins, best, value).first);
+  }
+
+  void offerAny(State state, const Index &c, Pack value, Pack column) const {
+    if (skipsNan) {
+      column = select(isNan(value), -1, column);
+      value = select(isNan(value), identity, value);
+    }
+    offer(state, c, value, column);
   }
 
   /// The hardware's min and max lose NaN, so a second pack keeps any that goes by.
@@ -122,14 +134,8 @@ private:
       }
       return next;
     });
-    for (int64_t c = 0; c < count; ++c) {
-      Pack value = found[c], column = tile.getColumns(found[count + c]);
-      if (skipsNan) {
-        column = select(isNan(value), -1, column);
-        value = select(isNan(value), identity, value);
-      }
-      offer(state, first + c, value, column);
-    }
+    for (int64_t c = 0; c < count; ++c)
+      offerAny(state, first + c, found[c], tile.getColumns(found[count + c]));
   }
 
   bool greatest, indexed, skipsNan;

@@ -4,9 +4,12 @@ using namespace kred;
 
 std::unique_ptr<Reducer> Reducer::create(const Context &context) {
   const ReducerInfo &info = context.attribute.getInfo();
+  constexpr int64_t kMostInserted = 32;
+  if (info.takesK && context.holder != Holder::Lane)
+    return createGpuKMinReducer(context);
   if (info.takesK)
-    return context.holder == Holder::Lane ? createKMinReducer(context)
-                                          : createGpuKMinReducer(context);
+    return context.attribute.getK() <= kMostInserted ? createKMinReducer(context)
+                                                     : createLargeKMinReducer(context);
   if (info.compares)
     return createExtremumReducer(context);
   if (info.exponential)

@@ -90,6 +90,8 @@ public:
   /// If the state is in registers, it must be indexed by constants. For the other three steps, the
   /// emitter then unrolls loops.
   virtual void step(Emitter &emitter, Tile &tile, State state) const = 0;
+  /// For a min or a max of width 1: takes one term in each lane, from any column.
+  virtual void offerTerm(State state, const Pack &term, const Pack &column) const {}
   /// Either state may hold the lower columns.
   virtual void merge(Emitter &emitter, State state, State other) const = 0;
   virtual void finish(Emitter &emitter, State state, Output output) const = 0;
@@ -104,6 +106,7 @@ std::unique_ptr<Reducer> createSumReducer(const Reducer::Context &context);
 std::unique_ptr<Reducer> createProductReducer(const Reducer::Context &context);
 std::unique_ptr<Reducer> createExtremumReducer(const Reducer::Context &context);
 std::unique_ptr<Reducer> createKMinReducer(const Reducer::Context &context);
+std::unique_ptr<Reducer> createLargeKMinReducer(const Reducer::Context &context);
 std::unique_ptr<Reducer> createGpuKMinReducer(const Reducer::Context &context);
 std::unique_ptr<Reducer> createExponentialReducer(const Reducer::Context &context);
 

@@ -23,11 +23,12 @@ struct SumReducer : Reducer {
 
   void step(Emitter &, Tile &tile, State state) const override {
     tile.forEachChunk(width, adder.getPacks(), [&](const Index &first, int64_t count) {
-      Packs sums = tile.sumOverSteps(adder.start(state[0], count), /*hasOwnGuards=*/false, [&](const Step &step, Packs next) {
-            for (int64_t c = 0; c < count; ++c)
-              adder.add(next, c, step.term(0, first + c));
-            return next;
-          });
+      Packs sums = tile.sumOverSteps(adder.start(state[0], count), /*hasOwnGuards=*/false,
+                                     [&](const Step &step, Packs next) {
+                                       for (int64_t c = 0; c < count; ++c)
+                                         adder.add(next, c, step.term(0, first + c));
+                                       return next;
+                                     });
       for (int64_t c = 0; c < count; ++c)
         adder.addToTotal(WideSum::load(state[0], first + c), sums, c).store(state[0], first + c);
     });

@@ -240,7 +240,8 @@ int64_t kred::countSlots(Value value) {
   return getWidth(value) + (isWarping(op) ? countWorkingCells(op) : 0);
 }
 
-Staging::Staging(ReduceOp op, int64_t chunk, Joining joining, bool shortens, ArrayRef<Value> apart) {
+Staging::Staging(ReduceOp op, int64_t chunk, Joining joining, bool shortens,
+                 ArrayRef<Value> apart) {
   Stager stager(op, chunk, joining, shortens, apart);
   const DenseSet<Value> &staged = stager.staged;
   loops = stager.groupIntoLoops();

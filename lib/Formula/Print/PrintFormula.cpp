@@ -136,7 +136,9 @@ private:
         .Case([&](MinOp) { return call("Min", op->getOperands()); })
         .Case([&](MaxOp) { return call("Max", op->getOperands()); })
         .Case([&](DotOp) { return call("Scalprod", op->getOperands()); })
-        .Case([&](SqDistOp distance) { return call(distance.getLoose() ? "FastSqDist" : "SqDist", op->getOperands()); })
+        .Case([&](SqDistOp distance) {
+          return call(distance.getLoose() ? "FastSqDist" : "SqDist", op->getOperands());
+        })
         .Case([&](ContractOp product) { return spellContraction(product); })
         .Case([&](PermuteOp order) {
           return Phrase{formatv("Permute({0}, {1}, {2})", getWhole(order.getInput()),

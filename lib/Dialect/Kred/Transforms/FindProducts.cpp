@@ -1,3 +1,5 @@
+#include "SplitSweeps.h"
+
 #include "kred/Dialect/Kred/Analysis/FormulaFacts.h"
 #include "kred/Dialect/Kred/Analysis/Products.h"
 #include "kred/Dialect/Kred/Transforms/Passes.h"
@@ -24,15 +26,50 @@ bool onlyRanks(ReduceOp op, Value value) {
   SmallVector<Reduction> reductions = op.getReductions();
   if (reductions.size() != 1 || !reductions[0].reducer.getInfo().compares)
     return false;
+  // 0 times infinity may be NaN between two ends that are not. One of those is -inf, unless
+  // clamped.
+  bool mayClamp = true;
   for (int link = 0; link < kLongestChain && value.hasOneUse(); ++link) {
     Operation *user = *value.user_begin();
     if (isa<YieldOp>(user))
       return true;
-    if (!isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::NegFOp, arith::MinimumFOp,
-             arith::MaximumFOp, math::SqrtOp>(user) &&
+    if (!isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::NegFOp, math::SqrtOp>(user) &&
+        !(isa<arith::MinimumFOp, arith::MaximumFOp>(user) && mayClamp) &&
         !(isa<arith::DivFOp>(user) && user->getOperand(0) == value))
       return false;
+    mayClamp &= !isa<arith::MulFOp, arith::DivFOp>(user);
     value = user->getResult(0);
+  }
+  return false;
+}
+
+/// Whether the op only sets a distance against a constant that stands for 0.
+bool testsForZero(Operation *op, Value distance) {
+  constexpr double kTiny = 0x1p-20;
+  return isa<arith::CmpFOp, arith::MaximumFOp>(op) && op->getOperand(0) == distance &&
+         std::abs(matchSplat(op->getOperand(1)).value_or(1)) < kTiny;
+}
+
+bool hasExponentialReducer(ReduceOp op) {
+  return llvm::any_of(op.getReducers().getAsRange<ReducerAttr>(),
+                      [](ReducerAttr reducer) { return reducer.getInfo().exponential; });
+}
+
+/// An exponent must get the same bits in a backward pass, where these ops' rules add comparisons.
+bool reachesKinkBesideExponent(ReduceOp op, Value distance) {
+  if (!hasExponentialReducer(op) && op.getOps<math::ExpOp>().empty() &&
+      op.getOps<math::Exp2Op>().empty())
+    return false;
+  SetVector<Value> reached;
+  reached.insert(distance);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    for (Operation *user : reached[next].getUsers()) {
+      if (isa<arith::MinimumFOp, arith::MaximumFOp, math::AbsFOp, math::PowFOp, math::Atan2Op,
+              MinOp, MaxOp>(user) &&
+          !testsForZero(user, distance))
+        return true;
+      reached.insert_range(user->getResults());
+    }
   }
   return false;
 }
@@ -44,18 +81,23 @@ bool needsExactValue(Value distance, const FormulaFacts &facts) {
     if (isa<YieldOp>(user))
       return llvm::any_of(user->getParentOfType<ReduceOp>().getReducers().getAsRange<ReducerAttr>(),
                           [](ReducerAttr reducer) { return reducer.getInfo().hasIndex; });
-    if (isa<arith::CmpFOp>(user) && matchSplat(user->getOperand(1)) == 0.0)
+    if (isa<arith::CmpFOp>(user) && testsForZero(user, distance))
       return false;
     return isJump(user) || facts.isFragile(user->getResult(0));
   });
 }
 
-void findProducts(ReduceOp op) {
+SmallVector<Operation *> findDistances(ReduceOp op) {
   SmallVector<Operation *> distances;
   for (Operation &inner : op.getBody()->without_terminator())
     if (Distance::match(&inner) && getWidth(inner.getOperand(0)) >= kLeastExpandedWidth &&
         getWidth(inner.getOperand(0)) <= kMostProductWidth)
       distances.push_back(&inner);
+  return distances;
+}
+
+void findProducts(ReduceOp op) {
+  SmallVector<Operation *> distances = findDistances(op);
   if (distances.empty())
     return;
 
@@ -69,10 +111,16 @@ void findProducts(ReduceOp op) {
       screens = true;
       setExpansion(inner, Expansion::Screened,
                    "the reducer only ranks it, so the pairs that could win are computed directly");
+    } else if (getWidth(inner->getOperand(0)) > kMostSummedWidth) {
+      setExpansion(inner, Expansion::None, "so many partial sums would lose accuracy");
     } else if (needsExactValue(distance, facts)) {
       setExpansion(inner, Expansion::None,
                    "it reaches a comparison, an index or the edge of a domain, where one rounding "
                    "could change the result");
+    } else if (reachesKinkBesideExponent(op, distance)) {
+      setExpansion(
+          inner, Expansion::None,
+          "it reaches a kink or a power, and an exponent must match that of the derivative");
     } else {
       setExpansion(inner, Expansion::Checked,
                    llvm::formatv("pairs whose centred squared norms add up to over {0:f0} times "
@@ -84,7 +132,14 @@ void findProducts(ReduceOp op) {
 }
 
 struct FindProductsPass : kred::impl::FindProductsBase<FindProductsPass> {
-  void runOnOperation() override { getOperation().walk(findProducts); }
+  void runOnOperation() override {
+    // A backward pass has no index reducer, so none may sway the choice for an exponent.
+    for (ReduceOp op : llvm::to_vector(getOperation().getOps<ReduceOp>()))
+      if (hasExponentialReducer(op) && !findDistances(op).empty())
+        splitSweep(op, [](ReducerAttr reducer) { return reducer.getInfo().hasIndex; });
+    getOperation().walk(eraseDeadOps);
+    getOperation().walk(findProducts);
+  }
 };
 
 } // namespace

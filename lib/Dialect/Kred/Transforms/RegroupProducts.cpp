@@ -66,16 +66,15 @@ private:
   bool variesWithPair(Value value) const { return facts.getDependence(value) == Dependence::Pair; }
 
   /// What varies least comes first, so that it can be hoisted. Of no factors, it is empty.
-  Expr multiply(SmallVector<Value> factors, bool narrows = false) {
-    llvm::stable_sort(factors, [&](Value a, Value b) {
-      return facts.getDependence(a) < facts.getDependence(b);
-    });
+  Expr multiply(ArrayRef<Value> factors, bool narrows = false) {
     Expr product;
-    for (Value value : factors) {
-      Expr factor(builder, value);
-      if (narrows)
-        factor = factor.extract(0, 1);
-      product = product ? product * factor : factor;
+    for (Dependence level : {Dependence::Neither, Dependence::I, Dependence::J, Dependence::Pair}) {
+      for (Value value : factors) {
+        if (facts.getDependence(value) != level)
+          continue;
+        Expr factor = narrows ? Expr(builder, value).extract(0, 1) : Expr(builder, value);
+        product = product ? product * factor : factor;
+      }
     }
     return product;
   }
@@ -151,9 +150,10 @@ private:
 struct RegroupProductsPass : kred::impl::RegroupProductsBase<RegroupProductsPass> {
   void runOnOperation() override {
     getOperation().walk([](ReduceOp op) {
-      if (llvm::any_of(op.getBody()->without_terminator(), [](Operation &inner) {
-            return getWidth(inner.getResult(0)) >= kLeastProductWidth;
-          }) ||
+      if (llvm::any_of(op.getBody()->without_terminator(),
+                       [](Operation &inner) {
+                         return getWidth(inner.getResult(0)) >= kLeastProductWidth;
+                       }) ||
           llvm::any_of(op.getBody()->getArguments(),
                        [](Value argument) { return getWidth(argument) >= kLeastProductWidth; }))
         Regrouper(op).run();

@@ -1,3 +1,5 @@
+#include "SplitSweeps.h"
+
 #include "kred/Dialect/Kred/Transforms/Passes.h"
 
 namespace kred {
@@ -12,18 +14,16 @@ bool kred::canShareSweep(ReduceOp op) {
   return !op.findRanges() && op.getAccumulation() == Accumulation::Block;
 }
 
-namespace {
-
-void split(ReduceOp op) {
+void kred::splitSweep(ReduceOp op, function_ref<bool(ReducerAttr)> leaves) {
   auto reductions = op.getReductions();
-  auto keepsJ = [](const Reduction &reduction) { return reduction.reducer.getKeep() == Keep::J; };
-  if (llvm::all_of(reductions, keepsJ) || llvm::none_of(reductions, keepsJ))
+  auto moves = [&](const Reduction &reduction) { return leaves(reduction.reducer); };
+  if (llvm::all_of(reductions, moves) || llvm::none_of(reductions, moves))
     return;
   PatternRewriter rewriter(op.getContext());
   rewriter.setInsertionPointAfter(op);
   auto twin = cast<ReduceOp>(rewriter.clone(*op));
   for (auto [own, copy] : llvm::zip_equal(reductions, twin.getReductions()))
-    if (keepsJ(own))
+    if (moves(own))
       rewriter.replaceAllUsesWith(own.results, copy.results);
   for (ReduceOp half : {op, twin}) {
     if (half->use_empty())
@@ -33,13 +33,15 @@ void split(ReduceOp op) {
   }
 }
 
+namespace {
+
 struct SplitSweepsPass : kred::impl::SplitSweepsBase<SplitSweepsPass> {
   using Base::Base;
 
   void runOnOperation() override {
     for (ReduceOp op : llvm::to_vector(getOperation().getOps<ReduceOp>()))
       if (!forCpu || !canShareSweep(op))
-        split(op);
+        splitSweep(op, [](ReducerAttr reducer) { return reducer.getKeep() == Keep::J; });
     getOperation().walk(eraseDeadOps);
   }
 };

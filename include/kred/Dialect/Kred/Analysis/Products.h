@@ -10,8 +10,9 @@ namespace kred {
 
 /// A term of this many features is worth the rewrites that make it a plain product.
 constexpr int64_t kLeastProductWidth = 8;
-/// Past this width, the partial sums of a product would need a wider total.
-constexpr int64_t kMostProductWidth = 1 << 13;
+/// Past the first width, a product's buffers would be too large. Past the second, its partial sums
+/// would need a wider total, unless they only rank pairs.
+constexpr int64_t kMostProductWidth = 1 << 13, kMostSummedWidth = 1 << 11;
 
 /// How a squared distance may become |x - c|^2 + |y - c|^2 - 2 (x - c).(y - c).
 enum class Expansion {
@@ -39,7 +40,9 @@ inline bool isGuard(mlir::Operation *op) { return op && op->hasAttr(kGuardAttr);
 bool hasGuards(mlir::Value term);
 
 /// Whether the op adds up features.
-inline bool isFold(mlir::Operation *op) { return llvm::isa_and_nonnull<SumOp, DotOp, SqDistOp>(op); }
+inline bool isFold(mlir::Operation *op) {
+  return llvm::isa_and_nonnull<SumOp, DotOp, SqDistOp>(op);
+}
 
 /// Consecutive features of an operand.
 struct FeatureSlice {

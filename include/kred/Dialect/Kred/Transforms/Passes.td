@@ -94,12 +94,14 @@ def FindProducts : Pass<"kred-find-products", "::mlir::func::FuncOp"> {
   let summary = "Choose which wide squared distances may be expanded into dot products";
   let description = [{
     Finds the distances between an i and a j operand, with weights that are parameters or without.
-    Each gets the attributes `kred.expansion` and `kred.reason`.
+    Each of 20 to 8,192 features gets the attributes `kred.expansion` and `kred.reason`. Reducers that
+    give an index leave an op that has a log-sum-exp or a softmax.
 
     | Expansion | Where | Computed directly |
     |---|---|---|
     | `screened` | a min, max or k-min of a term that rises or falls with the distance | the pairs that could win |
-    | `none` | elsewhere, if the distance reaches a jump or the edge of a domain | all pairs |
+    | `none` | elsewhere, if the distance has over 2,048 features, or reaches a jump or the edge of a domain | all pairs |
+    | `none` | in a formula with an exponential, if the distance reaches a kink or a power | all pairs |
     | `checked` | elsewhere | the pairs that cancel by more than a factor of 3 |
     | `loose` | `kred.sqdist {loose}` | the pairs that are not finite, or of an extreme size |
   }];
