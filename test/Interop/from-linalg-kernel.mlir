@@ -115,3 +115,16 @@ func.func @unused(%x: tensor<70x3xf32>, %y: f32) -> tensor<70x3xf32> {
   }
   return %0 : tensor<70x3xf32>
 }
+
+// -----
+
+// CHECK: @keeps_its_accumulation({{.*}} attributes {kred.accumulate = #kred.accumulate<float64>}
+func.func @keeps_its_accumulation(%x: tensor<70x3xf32>) -> tensor<70x3xf32>
+    attributes {kred.accumulate = #kred.accumulate<float64>} {
+  %0 = kred.reduce over(i = [70], j = [70]) i(%xi = %x : tensor<70x3xf32>) j(%xj = %x : tensor<70x3xf32>)
+      into [#kred.reducer<sum>] -> tensor<70x3xf32> {
+    %d = arith.subf %xi, %xj : tensor<3xf32>
+    kred.yield %d : tensor<3xf32>
+  }
+  return %0 : tensor<70x3xf32>
+}

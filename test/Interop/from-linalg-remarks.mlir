@@ -115,3 +115,32 @@ func.func @half_precision(%x: tensor<70xf16>, %y: tensor<90xf16>, %init: tensor<
   %out = linalg.reduce { arith.addf } ins(%pairs : tensor<70x90xf16>) outs(%init : tensor<70xf16>) dimensions = [1]
   return %out : tensor<70xf16>
 }
+
+func.func @mixed_precision(%x: tensor<70x3xf16>, %y: tensor<3x90xf16>, %init: !rows) -> !rows {
+  %zeros = arith.constant dense<0.0> : !pairs
+  // expected-remark @below {{not raised: it reduces 3 terms}}
+  %0 = linalg.matmul ins(%x, %y : tensor<70x3xf16>, tensor<3x90xf16>) outs(%zeros : !pairs) -> !pairs
+  // expected-remark @below {{not raised: it mixes types}}
+  %1 = linalg.reduce { arith.addf } ins(%0 : !pairs) outs(%init : !rows) dimensions = [1]
+  return %1 : !rows
+}
+
+func.func @softmax_on_buffers(%a: memref<70x90xf32>, %out: memref<70x90xf32>) {
+  // expected-remark @below {{not raised: it is not on tensors}}
+  linalg.softmax dimension(1) ins(%a : memref<70x90xf32>) outs(%out : memref<70x90xf32>)
+  return
+}
+
+func.func @floor_of_a_logarithm(%x: !rows, %y: !columns, %init: !rows) -> !rows {
+  %empty = tensor.empty() : !pairs
+  %pairs = linalg.generic #outer ins(%x, %y : !rows, !columns) outs(%empty : !pairs) {
+  ^bb0(%a: f32, %b: f32, %unused: f32):
+    %0 = arith.mulf %a, %b : f32
+    %1 = math.log10 %0 : f32
+    linalg.yield %1 : f32
+  } -> !pairs
+  %floors = linalg.floor ins(%pairs : !pairs) outs(%empty : !pairs) -> !pairs
+  // expected-remark @below {{not raised: a formula's 'log2' or 'log10' is not exact enough}}
+  %out = linalg.reduce { arith.addf } ins(%floors : !pairs) outs(%init : !rows) dimensions = [1]
+  return %out : !rows
+}

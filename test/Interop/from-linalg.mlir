@@ -101,3 +101,50 @@ func.func @in_a_loop(%x: tensor<70x3xf32>, %y: tensor<3x90xf32>, %start: tensor<
   }
   return %last : tensor<70xf32>
 }
+
+// -----
+
+// A divisor other than the softmax's total stays outside, so that dividing by 0 gives an infinity.
+// CHECK-LABEL: @softmax_then_divide
+//       CHECK: into [#kred.reducer<softmax_sum>]
+//   CHECK-NOT: arith.divf
+//       CHECK: %[[SUM:.*]] = arith.select
+//       CHECK: linalg.div ins(%[[SUM]],
+!pairs = tensor<70x?xf32>
+!rows = tensor<70x2xf32>
+func.func @softmax_then_divide(%q: tensor<70x3xf32>, %kt: tensor<3x?xf32>, %v: tensor<?x2xf32>, %c: !rows, %n: index) -> !rows {
+  %zero = arith.constant 0.0 : f32
+  %pairs = tensor.empty(%n) : !pairs
+  %zeros = linalg.fill ins(%zero : f32) outs(%pairs : !pairs) -> !pairs
+  %s = linalg.matmul ins(%q, %kt : tensor<70x3xf32>, tensor<3x?xf32>) outs(%zeros : !pairs) -> !pairs
+  %p = linalg.softmax dimension(1) ins(%s : !pairs) outs(%pairs : !pairs) -> !pairs
+  %init = arith.constant dense<0.0> : !rows
+  %sum = linalg.matmul ins(%p, %v : !pairs, tensor<?x2xf32>) outs(%init : !rows) -> !rows
+  %out = linalg.div ins(%sum, %c : !rows, !rows) outs(%c : !rows) -> !rows
+  return %out : !rows
+}
+
+// -----
+
+// Sizes pass through arithmetic on whole tensors, so asking for one keeps no tensor of pairs.
+// CHECK-LABEL: @arithmetic_on_tensors
+//   CHECK-NOT: tensor<70x?xf32>
+//       CHECK: kred.reduce
+//   CHECK-NOT: tensor<70x?xf32>
+!pairs = tensor<70x?xf32>
+func.func @arithmetic_on_tensors(%x: tensor<70x3xf32>, %y: tensor<3x?xf32>, %init: tensor<70xf32>, %n: index) -> (tensor<70xf32>, index) {
+  %c1 = arith.constant 1 : index
+  %true = arith.constant true
+  %zero = arith.constant 0.0 : f32
+  %pairs = tensor.empty(%n) : !pairs
+  %zeros = linalg.fill ins(%zero : f32) outs(%pairs : !pairs) -> !pairs
+  %s = linalg.matmul ins(%x, %y : tensor<70x3xf32>, tensor<3x?xf32>) outs(%zeros : !pairs) -> !pairs
+  %e = math.exp %s : !pairs
+  %less = arith.cmpf olt, %s, %zeros : !pairs
+  %k = arith.select %less, %e, %s : tensor<70x?xi1>, !pairs
+  %other = tensor.empty(%c1) : !pairs
+  %chosen = arith.select %true, %k, %other : !pairs
+  %out = linalg.reduce { arith.addf } ins(%chosen : !pairs) outs(%init : tensor<70xf32>) dimensions = [1]
+  %columns = tensor.dim %chosen, %c1 : !pairs
+  return %out, %columns : tensor<70xf32>, index
+}

@@ -94,13 +94,19 @@ SmallVector<const Term *> Candidate::getYielded(const Axes &i, Axes &pairAxes) {
   // An operand cannot be a mask.
   auto mustOpen = [&](const Term *read) { return isPair(read) || read->type != reduction->type; };
   pairTensors.clear();
+  bool mixesTypes = false;
   const Term *body = reader.expand(reduction->operands[0], [&](const Term *read) {
     if (isPair(read) && reader.open(read) && !reader.peel(read)->isConstant()) {
       pairTensors.push_back(read->source);
       llvm::append_range(pairAxes, read->axes);
     }
+    mixesTypes |= !isPair(read) && mustOpen(read) && !reader.open(read);
     return mustOpen(read);
   });
+  if (mixesTypes) {
+    reader.refuse("it mixes types, and a formula has floats of only one");
+    return {};
+  }
   if (!body) {
     reader.refuse("a tensor cannot be recomputed for each pair: " + reader.reason);
     return {};

@@ -1,5 +1,7 @@
 #include "FormulaBuilder.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 using namespace mlir;
 using namespace kred;
 using namespace kred::raising;
@@ -60,6 +62,12 @@ Value FormulaBuilder::emitRead(const Term *read, const Axes &features) {
 }
 
 Value FormulaBuilder::emitApply(const Term *term, const Axes &features) {
+  bool jumps = term->is<math::FloorOp>() ||
+               (term->is<arith::CmpFOp>() && term->predicate != arith::CmpFPredicate::UNO);
+  if (jumps && term->hasLogQuotient) {
+    reader.refuse("a formula's 'log2' or 'log10' is not exact enough for a floor or a comparison");
+    return {};
+  }
   SmallVector<Value> operands;
   for (const Term *operand : term->operands) {
     operands.push_back(emit(operand, features));

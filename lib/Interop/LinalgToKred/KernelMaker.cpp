@@ -252,6 +252,8 @@ LogicalResult KernelMaker::addBoundary() {
     if (Attribute name = function.getArgAttr(number, kNameAttr))
       kernel->setArgAttr(number, kNameAttr, name);
   }
+  if (Attribute accumulation = function->getAttr(kAccumulateAttr))
+    (*kernel)->setAttr(kAccumulateAttr, accumulation);
   return success();
 }
 

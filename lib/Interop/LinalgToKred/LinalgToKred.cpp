@@ -45,6 +45,11 @@ SmallVector<Operation *> decomposeSoftmaxes(Block &block, DenseMap<Value, Value>
   return added;
 }
 
+bool reduces(Operation &op) {
+  auto loops = dyn_cast<linalg::LinalgOp>(op);
+  return loops ? loops.getNumReductionLoops() > 0 : isa<linalg::SoftmaxOp>(op);
+}
+
 /// Whether it asks for a size that `Sizes` can give without the tensor.
 bool isSizeQuery(Operation &op) {
   auto dim = dyn_cast<tensor::DimOp>(op);
@@ -115,17 +120,18 @@ private:
 
   void remark() const {
     for (Operation &op : scope.block) {
-      auto loops = dyn_cast<linalg::LinalgOp>(op);
-      if (isa<linalg::SoftmaxOp>(op) && isNeeded(op))
-        emitRemark(op.getLoc()) << "not raised: an op that stays needs the whole softmax";
-      if (!loops || loops.getNumReductionLoops() == 0)
+      if (!reduces(op))
         continue;
       if (op.getNumResults() == 0)
         emitRemark(op.getLoc()) << "not raised: it is not on tensors";
-      for (Value result : op.getResults())
-        if (const Candidate &candidate = *candidates.at(result);
-            isNeeded(result) && !candidate.isRaisable())
+      for (Value result : op.getResults()) {
+        if (!isNeeded(result))
+          continue;
+        if (isa<linalg::SoftmaxOp>(op))
+          emitRemark(op.getLoc()) << "not raised: an op that stays needs the whole softmax";
+        else if (const Candidate &candidate = *candidates.at(result); !candidate.isRaisable())
           emitRemark(op.getLoc()) << "not raised: " << candidate.getReason();
+      }
     }
   }
 
@@ -192,10 +198,6 @@ struct ConvertLinalgToKredPass : kred::impl::ConvertLinalgToKredBase<ConvertLina
     // Inner blocks come first, since raising an outer one may erase them.
     SmallVector<Block *> blocks;
     getOperation()->walk([&](Block *block) {
-      auto reduces = [](Operation &op) {
-        auto loops = dyn_cast<linalg::LinalgOp>(op);
-        return loops ? loops.getNumReductionLoops() > 0 : isa<linalg::SoftmaxOp>(op);
-      };
       if (llvm::any_of(*block, reduces) && isOrdered(block))
         blocks.push_back(block);
     });

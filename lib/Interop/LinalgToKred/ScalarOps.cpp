@@ -75,9 +75,13 @@ const Term *raising::applyScalarOp(Terms &terms, Operation *op, ArrayRef<const T
   // kred.rsqrt differs at 0.
   if (isa<math::RsqrtOp>(op))
     return divide(number(1), terms.apply<math::SqrtOp>(x));
-  if (isa<math::Log2Op, math::Log10Op>(op))
-    return divide(terms.apply<math::LogOp>(x),
-                  number(isa<math::Log2Op>(op) ? llvm::numbers::ln2 : llvm::numbers::ln10));
+  if (isa<math::Log2Op, math::Log10Op>(op)) {
+    Term quotient =
+        *divide(terms.apply<math::LogOp>(x),
+                number(isa<math::Log2Op>(op) ? llvm::numbers::ln2 : llvm::numbers::ln10));
+    quotient.hasLogQuotient = true;
+    return terms.intern(quotient);
+  }
   if (isa<math::TanOp>(op))
     return divide(terms.apply<math::SinOp>(x), terms.apply<math::CosOp>(x));
   if (isa<math::CeilOp>(op))

@@ -188,8 +188,14 @@ std::optional<Size> Sizes::compute(Operation *op) {
   std::optional<Size> second = evaluate(op->getOperands().back());
   if (!second)
     return std::nullopt;
-  if (isa<arith::MulIOp>(op))
-    return (*first * *second).factor == INT64_MAX ? std::nullopt : std::optional(*first * *second);
+  if (isa<arith::MulIOp>(op)) {
+    // Each squaring doubles the symbols, and more than these overflow unless they are 0 or 1.
+    constexpr size_t kMaxSymbols = 64;
+    Size product = *first * *second;
+    if (product.factor == INT64_MAX || product.symbols.size() > kMaxSymbols)
+      return std::nullopt;
+    return product;
+  }
   if (isa<arith::DivSIOp, arith::DivUIOp>(op))
     return first->divide(*second);
   int64_t sum = 0;
@@ -211,6 +217,28 @@ void Sizes::visitLoops(linalg::LinalgOp op) {
       if (std::optional<LoopSubscript> match = matchLoopSubscript(subscript);
           match && match->unless && evaluate(match->unless) == get(extract.getTensor(), dim))
         equate(get(extract.getTensor(), dim), getLoop(op, match->loop));
+}
+
+void Sizes::visitElementwise(Operation *op) {
+  Value result = op->getResult(0);
+  unsigned rank = getRankOrZero(result);
+  // One truth picks a whole tensor, so the other may have any size.
+  if (auto select = dyn_cast<arith::SelectOp>(op);
+      select && select.getCondition().getType().isInteger(1)) {
+    std::optional<Size> truth = evaluate(select.getCondition());
+    for (unsigned dim : llvm::seq(rank))
+      if (Size yes = get(select.getTrueValue(), dim), no = get(select.getFalseValue(), dim);
+          truth || yes == no)
+        define(result, dim, truth && truth->isOne() ? yes : no);
+    return;
+  }
+  auto tensors = llvm::filter_to_vector(
+      op->getOperands(), [&](Value operand) { return getRankOrZero(operand) == rank; });
+  for (unsigned dim : llvm::seq(tensors.empty() ? 0 : rank)) {
+    for (Value other : llvm::drop_begin(tensors))
+      equate(get(tensors[0], dim), get(other, dim));
+    define(result, dim, get(tensors[0], dim));
+  }
 }
 
 void Sizes::visitSweep(ReduceOp op) {
@@ -278,10 +306,8 @@ void Sizes::visit(Operation *op) {
   } else if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op)) {
     for (auto [dim, group] : llvm::enumerate(collapse.getReassociationIndices()))
       define(result, dim, multiply(collapse.getSrc(), group));
-  } else if (auto select = dyn_cast<arith::SelectOp>(op); select && getRankOrZero(result) > 0) {
-    for (unsigned dim : llvm::seq(getRankOrZero(result)))
-      if (Size size = get(select.getTrueValue(), dim); size == get(select.getFalseValue(), dim))
-        define(result, dim, size);
+  } else if (op->hasTrait<OpTrait::Elementwise>() && getRankOrZero(result) > 0) {
+    visitElementwise(op);
   } else if (std::optional<Size> size = compute(op)) {
     integers[result] = *size;
   }

@@ -65,6 +65,7 @@ private:
   std::optional<bool> compare(mlir::arith::CmpIOp op);
   void visit(mlir::Operation *op);
   void visitLoops(mlir::linalg::LinalgOp op);
+  void visitElementwise(mlir::Operation *op);
   void visitSweep(ReduceOp op);
 
   bool isKernel;

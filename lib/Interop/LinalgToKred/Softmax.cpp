@@ -101,6 +101,9 @@ SmallVector<const Term *> SoftmaxMatcher::matchSoftmaxSum(const Term *term, cons
     });
     if (total == divisors.end() || !isMaximum(skipStart(shift), exponent))
       continue;
+    // Any other divisor of the sum stays outside. Terms of both signs over 0 would add up to NaN.
+    if (divisor && total != divisors.begin())
+      continue;
     divisors.erase(total);
     factors.erase(&factor);
     const Term *weight = factors.empty() ? reader.terms.constant(term->type, 1) : factors[0];

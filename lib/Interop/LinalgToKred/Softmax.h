@@ -16,7 +16,7 @@ public:
       : reader(reader), j(std::move(j)), expand(expand) {}
 
   /// The exponent and the weight, if the sum of `term`, over `divisor` if any, is a `softmax_sum`.
-  /// Otherwise nothing.
+  /// Otherwise nothing. A `divisor` must be the softmax's own total.
   llvm::SmallVector<const Term *> matchSoftmaxSum(const Term *term, const Term *divisor);
   /// The exponent, if `shift` plus the logarithm of the sum of `term` is a `logsumexp`.
   llvm::SmallVector<const Term *> matchLogSumExp(const Term *term, const Term *shift);

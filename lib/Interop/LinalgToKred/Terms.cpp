@@ -35,7 +35,7 @@ bool Term::operator<(const Term &other) const {
     return std::tuple(term.kind, term.type.getAsOpaquePointer(),
                       llvm::bit_cast<uint64_t>(term.number), term.source.getAsOpaquePointer(),
                       term.op, term.predicate, term.reducer, term.operands, term.reduced,
-                      term.subscripts);
+                      term.subscripts, term.hasLogQuotient);
   };
   return key(*this) < key(other);
 }
@@ -54,6 +54,7 @@ const Term *Terms::intern(Term term) {
   for (const Term *operand : term.operands) {
     llvm::append_range(term.axes, subtract(operand->axes, term.reduced));
     term.depth = std::max(term.depth, operand->depth + 1);
+    term.hasLogQuotient |= operand->hasLogQuotient;
   }
   llvm::sort(term.axes);
   term.axes.erase(llvm::unique(term.axes), term.axes.end());

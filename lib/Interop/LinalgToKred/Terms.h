@@ -45,6 +45,8 @@ struct Term {
   /// The axes that it varies with.
   Axes axes;
   unsigned depth = 0;
+  /// It holds a `log2` or `log10` as a quotient, which can miss the whole number that the op gives.
+  bool hasLogQuotient = false;
 
   template <typename Op> bool is() const { return op == Op::getOperationName(); }
   bool isRead() const { return kind == Kind::Read; }
