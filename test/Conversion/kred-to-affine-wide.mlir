@@ -4,8 +4,9 @@
 // CHECK-LABEL: @stage0_sweep
 // CHECK: affine.for %{{.*}} = 0 to 10000 step 128
 // CHECK-NEXT: affine.for %{{.*}} step 2
-// CHECK-COUNT-8: math.fma
+// CHECK-COUNT-2: math.fma
 // CHECK-NOT: math.fma
+// CHECK: affine.yield
 func.func @kernel(%xs: tensor<?x10000xf32>, %ys: tensor<?x10000xf32>, %ps: tensor<1xf32>) -> tensor<?x1xf32> {
   %out = kred.reduce over(i = [?], j = [?])
       i(%x = %xs : tensor<?x10000xf32>) j(%y = %ys : tensor<?x10000xf32>) param(%p = %ps : tensor<1xf32>)
