@@ -6,9 +6,13 @@
 using namespace mlir;
 using namespace kred;
 
-int64_t FeatureSums::countWorkingFloats(const FeatureSum &sum, const Stage &stage) {
+int64_t FeatureSums::countTileFloats(const FeatureSum &sum, const Stage &stage) {
   auto slices = static_cast<int64_t>(sum.leaves.getSlices(Role::J).size());
-  return (stage.tile * (1 + slices) + stage.groupLanes()) * sum.vectors * stage.lanes;
+  return stage.tile * (1 + slices) * sum.getPaddedWidth(stage.lanes);
+}
+
+int64_t FeatureSums::countWorkingFloats(const FeatureSum &sum, const Stage &stage) {
+  return (stage.tile + stage.groupLanes()) * sum.vectors * stage.lanes;
 }
 
 void FeatureSums::finishRows(Emitter &emitter, const FeatureSum &sum, int64_t lanes,
@@ -30,16 +34,32 @@ FeatureSums::FeatureSums(Emitter &emitter, const Tiling &tiling, const SweepArgu
                          const FeatureSum &sum)
     : emitter(emitter), tiling(tiling), stage(tiling.stage), arguments(arguments), sum(sum),
       columnSlices(sum.leaves.getSlices(Role::J)), totals(getVectors(sum.totalsAt)),
-      columnSums(getVectors(tiling.workingAt)), rowSums(columnSums.from(stage.tile * sum.vectors)),
-      columns(rowSums.from(stage.groupLanes() * sum.vectors)) {}
+      columnSums(getVectors(tiling.workingAt)), rowSums(columnSums.from(stage.tile * sum.vectors)) {
+}
 
 PackArray FeatureSums::getVectors(int64_t at) const {
   return {emitter, arguments.scratch, at, stage.lanes, stage.lanes, 1, 0};
 }
 
-void FeatureSums::clear() const {
+PackArray FeatureSums::getColumns(int64_t slice, const Index &chunk) const {
+  return totals.from((chunk + (slice + 1) * sum.chunks) * (stage.tile * sum.vectors));
+}
+
+void FeatureSums::start(const Index &firstStep) const {
   emitLoop(emitter, sum.chunks * stage.tile * sum.vectors,
            [&](const Index &at) { totals.fill(at, 0.0); });
+  for (int64_t slice = 0; slice < static_cast<int64_t>(columnSlices.size()); ++slice) {
+    emitLoop(emitter, {0, {stage.tile, arguments.steps - firstStep}}, [&](const Index &step) {
+      emitLoop(emitter, sum.chunks, [&](const Index &chunk) {
+        for (int64_t v = 0; v < sum.vectors; ++v)
+          getColumns(slice, chunk)
+              .store(step * sum.vectors + v,
+                     loadFeatures(columnSlices[slice], arguments.firstColumn + firstStep + step,
+                                  getFirstFeature(emitter, chunk * sum.vectors + v, sum.width,
+                                                  stage.lanes)));
+      });
+    });
+  }
 }
 
 Pack FeatureSums::loadFeatures(Value slice, const Index &point, const Index &feature) const {
@@ -63,19 +83,36 @@ Pack FeatureSums::loadNumber(const Block &block, Value number, const Index &step
   return getElementTypeOrSelf(number).isInteger(1) ? pack != 0.0 : pack;
 }
 
-/// The rows' state, and the next rows' features, a little at each step.
+/// The rows' state, and the next rows' features.
+void FeatureSums::prefetchAtOnce(const Block &block, const Index &first) const {
+  for (Value slice : sum.leaves.getSlices(Role::I))
+    for (int64_t row = 0; row < sum.rows; ++row)
+      arguments.prefetch(emitter, slice, block.firstRow + first + sum.rows + row, block.features[0],
+                         sum.vectors * stage.lanes);
+  if (!sum.row)
+    return;
+  PackArray state = getRowState(block, first);
+  for (int64_t at = 0; at < 2 * sum.vectors * sum.rows; at += 2)
+    state.prefetch(at, 0);
+}
+
+PackArray FeatureSums::getRowState(const Block &block, const Index &row) const {
+  Index part = row, lane = takeRemainder(emitter, part, stage.lanes);
+  return block.tile.getStates()[*sum.row][0].part(part).from((block.chunk * stage.lanes + lane) *
+                                                             (2 * sum.vectors));
+}
+
+/// The same, a little at each step.
 void FeatureSums::prefetch(const Block &block, const Index &first, const Index &step) const {
   Index turn = step, row = takeRemainder(emitter, turn, sum.rows);
   int64_t pace = llvm::divideCeilSigned((sum.vectors + 1) * stage.lanes * sum.rows, stage.tile);
   for (Value slice : sum.leaves.getSlices(Role::I))
     arguments.prefetch(emitter, slice, block.firstRow + first + sum.rows + row,
                        block.features[0] + turn * pace, 1);
-  if (!sum.row)
-    return;
-  Index part = first, lane = takeRemainder(emitter, part, stage.lanes);
-  block.tile.getStates()[*sum.row][0].part(part).prefetch(
-      (block.chunk * stage.lanes + lane) * (2 * sum.vectors),
-      step * llvm::divideCeilSigned(2 * sum.vectors * stage.lanes * sum.rows, stage.tile));
+  if (sum.row)
+    getRowState(block, first)
+        .prefetch(
+            0, step * llvm::divideCeilSigned(2 * sum.vectors * stage.lanes * sum.rows, stage.tile));
 }
 
 void FeatureSums::sweepRows(const Block &block, const Index &first, int64_t count,
@@ -91,10 +128,17 @@ void FeatureSums::sweepRows(const Block &block, const Index &first, int64_t coun
     }
   }
 
+  // A long burst of prefetches would stall, and a short loop has no time for their addresses.
+  constexpr int64_t kLongestBurst = 8;
+  bool prefetches = count > 1 && sum.chunks > 1;
+  bool isShort = sum.rows * sum.vectors <= kLongestBurst;
+  if (prefetches && isShort)
+    prefetchAtOnce(block, first);
+
   Pack zero = totals.zero();
   Packs ofRows(sum.row ? count * sum.vectors : 0, zero);
   ofRows = emitLoop(emitter, block.tile.countSteps(), ofRows, [&](const Index &step, Packs next) {
-    if (count > 1 && sum.chunks > 1)
+    if (prefetches && !isShort)
       prefetch(block, first, step);
     Loaded loaded;
     for (int64_t v = 0; v < sum.vectors; ++v) {
@@ -114,8 +158,8 @@ void FeatureSums::sweepRows(const Block &block, const Index &first, int64_t coun
             return pack = loadNumber(block, skipBroadcast(value), step, first + row);
           if (slice == columnSlices.end())
             return pack = loadFeatures(value, 0, block.features[v]);
-          Index number = step + (slice - columnSlices.begin()) * stage.tile;
-          return pack = columns.load(number * sum.vectors + v);
+          return pack = getColumns(slice - columnSlices.begin(), block.chunk)
+                            .load(step * sum.vectors + v);
         };
         FormulaEmitter formula(zero, load, nullptr);
         formula.skipsGuards = skipsGuards;
@@ -134,8 +178,11 @@ void FeatureSums::sweepRows(const Block &block, const Index &first, int64_t coun
 }
 
 void FeatureSums::sweep(const Block &block, bool skipsGuards) const {
-  emitLoop(emitter, block.tile.countSteps() * sum.vectors,
-           [&](const Index &at) { columnSums.fill(at, 0.0); });
+  // The sums past the last step and row are zero too, for `hasNan`.
+  emitLoop(emitter, {0, Index(countWorkingVectors()), countChains()}, [&](const Index &at) {
+    for (int64_t chain = 0; chain < countChains(); ++chain)
+      columnSums.fill(at + chain, 0.0);
+  });
   Index whole = 0;
   if (skipsGuards && sum.rows > 1) {
     whole = quotient(emitter, block.rows, sum.rows) * sum.rows;
@@ -147,19 +194,13 @@ void FeatureSums::sweep(const Block &block, bool skipsGuards) const {
 }
 
 /// A sum of the sums is NaN if any is. If it only overflows both ways, the guards do no harm.
-Value FeatureSums::hasNan(const Block &block) const {
-  Packs found(sum.vectors, totals.zero());
-  auto scan = [&](const PackArray &sums, const Index &count) {
-    found = emitLoop(emitter, count, found, [&](const Index &at, Packs next) {
-      for (int64_t v = 0; v < sum.vectors; ++v)
-        next[v] = next[v] + sums.load(at * sum.vectors + v);
-      return next;
-    });
-  };
-  scan(columnSums, block.tile.countSteps());
-  if (sum.row)
-    scan(rowSums, block.rows);
-  return anyIsNan(found);
+Value FeatureSums::hasNan() const {
+  return anyIsNan(emitLoop(emitter, {0, Index(countWorkingVectors()), countChains()},
+                           Packs(countChains(), totals.zero()), [&](const Index &at, Packs next) {
+                             for (int64_t chain = 0; chain < countChains(); ++chain)
+                               next[chain] = next[chain] + columnSums.load(at + chain);
+                             return next;
+                           }));
 }
 
 void FeatureSums::add(SweepTile &tile) const {
@@ -170,17 +211,9 @@ void FeatureSums::add(SweepTile &tile) const {
     for (int64_t v = 0; v < sum.vectors; ++v)
       block.features.push_back(
           getFirstFeature(emitter, chunk * sum.vectors + v, sum.width, stage.lanes));
-    for (int64_t number = 0; number < static_cast<int64_t>(columnSlices.size()); ++number) {
-      emitLoop(emitter, steps, [&](const Index &step) {
-        for (int64_t v = 0; v < sum.vectors; ++v)
-          columns.store(
-              (step + number * stage.tile) * sum.vectors + v,
-              loadFeatures(columnSlices[number], tile.getColumn(step), block.features[v]));
-      });
-    }
     sweep(block, /*skipsGuards=*/true);
     if (llvm::any_of(sum.getTerms(), hasGuards))
-      emitIf(emitter, seldom(emitter, hasNan(block)), [&] { sweep(block, /*skipsGuards=*/false); });
+      emitIf(emitter, seldom(emitter, hasNan()), [&] { sweep(block, /*skipsGuards=*/false); });
 
     PackArray ofChunk = totals.from(chunk * (stage.tile * sum.vectors));
     emitLoop(emitter, steps * sum.vectors,

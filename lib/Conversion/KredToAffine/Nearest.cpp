@@ -1,5 +1,6 @@
 #include "Nearest.h"
 
+#include "../Emit/PartOrder.h"
 #include "../Emit/Transposition.h"
 #include "Centring.h"
 #include "Expansion.h"
@@ -31,13 +32,16 @@ Value Favourites::update() const {
   PackArray bounds = tile.stagedFeatures(fold.op->getResult(0), 0);
   Pack zero = toBits(record.zero()), none = record.zero().like(kInfinity).spread(zero.size());
   auto type = cast<VectorType>(zero.getType());
-  Packs found = emitLoop(
-      emitter, tile.countSteps(), {none, none, zero}, [&](const Index &step, const Packs &best) {
-        Pack bound = bounds.load(step);
-        Pack number = splatIndex(emitter, tile.firstStep + step, type);
-        return Packs{lesser(bound, best[0]), lesser(greater(best[0], bound), best[1]),
-                     select(bound < best[0], number, best[2])};
-      });
+  Packs found = emitLoop(emitter, tile.countSteps(), {none, none, zero},
+                         [&](const Index &step, const Packs &best) {
+                           Pack bound = bounds.load(step);
+                           Pack number = splatIndex(emitter, tile.firstStep + step, type);
+                           Pack column = select(bound < best[0], number, best[2]);
+                           Pack second = lesser(greater(best[0], bound), best[1]);
+                           Packs next{lesser(bound, best[0]), second, column};
+                           orderByParts(next);
+                           return next;
+                         });
   // A point whose norm is NaN has no bounds. It makes every call a close one.
   Pack poison = tile.broadcastScratch(CentredLayout(fold, tile.tiling.stage).normsTimesZero);
   Pack low = found[0] + poison, high = low + getSlack(tile, fold);

@@ -66,7 +66,7 @@ void kred::emitSweep(Emitter &emitter, const Tiling &tiling, ValueRange buffers,
   if (tiling.columnWidth > 0 || !tiling.featureSums.empty()) {
     TwoSidedSums sums(emitter, tiling, arguments);
     return emitLoop(emitter, tiles, [&](const Index &firstStep) {
-      sums.clear();
+      sums.start(firstStep);
       sweepGroups(firstStep, [&](SweepTile &tile) { sums.add(tile); });
       sums.flush(firstStep);
     });

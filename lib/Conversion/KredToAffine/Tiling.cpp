@@ -181,7 +181,7 @@ void Tiling::chooseTile() {
 void Tiling::layOutProducts() {
   int64_t floats = stage.scratchBytes / bytesOf(floatType), working = 0;
   for (FeatureSum &sum : featureSums) {
-    sum.totalsAt = std::exchange(floats, floats + stage.tile * sum.getPaddedWidth(stage.lanes));
+    sum.totalsAt = std::exchange(floats, floats + FeatureSums::countTileFloats(sum, stage));
     working = std::max(working, FeatureSums::countWorkingFloats(sum, stage));
   }
   workingAt = std::exchange(floats, floats + working);

@@ -25,11 +25,11 @@ TwoSidedSums::TwoSidedSums(Emitter &emitter, const Tiling &tiling, const SweepAr
   }
 }
 
-void TwoSidedSums::clear() const {
+void TwoSidedSums::start(const Index &firstStep) const {
   emitLoop(emitter, tiling.columnWidth * stage.tile,
            [&](const Index &at) { vectors.fill(at, 0.0); });
   for (const FeatureSums &sums : featureSums)
-    sums.clear();
+    sums.start(firstStep);
 }
 
 void TwoSidedSums::add(SweepTile &tile) const {

@@ -14,7 +14,7 @@ public:
   TwoSidedSums(Emitter &emitter, const Tiling &tiling, const SweepArguments &arguments);
 
   /// Before the first group of a tile.
-  void clear() const;
+  void start(const Index &firstStep) const;
   /// Adds one group's terms, to both sides.
   void add(SweepTile &tile) const;
   /// After the last group of a tile.

@@ -1,5 +1,6 @@
 #include "FormulaTile.h"
 
+#include "../Emit/PartOrder.h"
 #include "../Emit/Warping.h"
 #include "kred/Dialect/Kred/Analysis/Products.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -34,11 +35,19 @@ Packs FormulaTile::forEachStep(const Packs &initial,
 
 Packs FormulaTile::sumOverSteps(const Packs &initial, bool hasOwnGuards,
                                 function_ref<Packs(const Step &, const Packs &)> body) {
-  if (emitter.target.isGpu() || !(hasOwnGuards || llvm::any_of(terms, hasGuards)))
+  if (emitter.target.isGpu())
     return forEachStep(initial, body);
-  skipsGuards = true;
-  Packs sums = forEachStep(initial, body);
+  bool isGuarded = hasOwnGuards || llvm::any_of(terms, hasGuards);
+  skipsGuards = isGuarded;
+  Packs sums = forEachStep(initial, [&](const Step &step, const Packs &carried) {
+    Packs next = body(step, carried);
+    if (getWidth(terms.back()) >= kLeastProductWidth)
+      orderByParts(next);
+    return next;
+  });
   skipsGuards = false;
+  if (!isGuarded)
+    return sums;
   return replaceIf(seldom(emitter, anyIsNan(sums)), sums,
                    [&] { return forEachStep(initial, body); });
 }
