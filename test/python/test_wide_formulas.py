@@ -86,6 +86,18 @@ def test_spellings_of_a_wide_term(term, axis):
         check(term, with_weights(name, f32), axis=axis, label=name)
 
 
+@pytest.mark.parametrize("formula", ["Sum((x | y) * x * y)", "Sum(x * y * b)"])
+def test_an_infinite_factor_stays_inside_its_sum(formula):
+    for arrays, label in spoilt(draw("normal", 19, 63, WIDTH, f32), "xyb"):
+        check(formula, arrays, label=label)
+
+
+def test_features_are_scaled_before_they_are_added():
+    arrays = {"a": [[1e-10]], "b": [[1]], "x": np.ones((1, WIDTH)), "y": np.full((1, WIDTH), 1e38)}
+    (got,) = run("Sum((a * b) * y)", {name: np.array(value, f32) for name, value in arrays.items()})
+    np.testing.assert_allclose(got, WIDTH * 1e28, rtol=1e-5)
+
+
 def hostile_weights(dtype):
     ordinary = with_weights("normal", dtype)["w"]
     large = 1e30 if dtype is f32 else 1e250

@@ -10,7 +10,7 @@ static int64_t countSlices(const Leaves &leaves, Role role) {
   return static_cast<int64_t>(leaves.getSlices(role).size());
 }
 
-std::optional<TiledFold> TiledFold::choose(Operation *op, const Target &target) {
+std::optional<TiledFold> TiledFold::choose(Operation *op) {
   if (!isFold(op) || !isWide(op->getOperand(0)) || getWidth(op->getOperand(0)) > kMostProductWidth)
     return std::nullopt;
   std::optional<Leaves> leaves = Leaves::find(op->getOperands());

@@ -14,7 +14,7 @@ namespace kred {
 /// several pairs.
 struct TiledFold {
   /// None if the op is no such sum, or its terms take too many registers.
-  static std::optional<TiledFold> choose(mlir::Operation *op, const Target &target);
+  static std::optional<TiledFold> choose(mlir::Operation *op);
 
   bool isExpanded() const { return expansion != Expansion::None; }
   /// The steps that share the registers.

@@ -13,7 +13,8 @@ static std::string describeFold(const Tiling &tiling, Operation *op) {
   const char *name = "sum";
   if (Distance::match(op))
     name = "squared distance";
-  else if (isa<DotOp>(op))
+  else if (std::optional<Leaves> leaves = Leaves::find(op->getOperands());
+           isa<DotOp>(op) && leaves && leaves->operations == 0)
     name = "dot product";
   std::string text = llvm::formatv("{0} of {1} features: ", name, width);
   const TiledFold *fold = tiling.findFold(op);

@@ -118,7 +118,7 @@ void Tiling::chooseFolds() {
   // Each is a few hundred instructions to compile.
   constexpr size_t kMostFolds = 16;
   for (Operation &inner : op.getBody()->without_terminator()) {
-    std::optional<TiledFold> fold = TiledFold::choose(&inner, target);
+    std::optional<TiledFold> fold = TiledFold::choose(&inner);
     if (!fold || folds.size() == kMostFolds)
       continue;
     // Screening comes after all staging. Nothing staged may depend on the distance, or have taken

@@ -1,3 +1,5 @@
+#include "Factors.h"
+
 #include "kred/Dialect/Kred/Analysis/FormulaFacts.h"
 #include "kred/Dialect/Kred/Analysis/Products.h"
 #include "kred/Dialect/Kred/Transforms/Expr.h"
@@ -12,29 +14,6 @@ using namespace mlir;
 using namespace kred;
 
 namespace {
-
-/// How far below a term or a fold the pass looks.
-constexpr int kDeepest = 6;
-
-/// The factors of a product of vectors.
-struct Factors {
-  void add(Value value, int depth = 0) {
-    Operation *op = value.getDefiningOp();
-    if (matchSplat(value) || isa_and_nonnull<BroadcastOp>(op)) {
-      numbers.push_back(value);
-    } else if (depth < kDeepest && isa_and_nonnull<arith::MulFOp, arith::NegFOp>(op)) {
-      isNegated ^= isa<arith::NegFOp>(op);
-      for (Value operand : op->getOperands())
-        add(operand, depth + 1);
-    } else {
-      vectors.push_back(value);
-    }
-  }
-
-  /// Those that are the same for all features, and the others.
-  SmallVector<Value> numbers, vectors;
-  bool isNegated = false;
-};
 
 class Regrouper {
 public:
@@ -79,7 +58,8 @@ private:
     return product;
   }
 
-  /// The sum of s a b is s times that of a b, and the sum of x w y is a dot product of x w and y.
+  /// The sum of x y w is a dot product of x w and y. No factor leaves the sum: an infinite one
+  /// would then give an infinity where terms of both signs give NaN.
   Expr regroupFold(Operation *fold) {
     Value result = fold->getResult(0);
     if (!isa<SumOp, DotOp>(fold) || getWidth(fold->getOperand(0)) < kLeastProductWidth ||
@@ -90,29 +70,23 @@ private:
     for (Value operand : fold->getOperands())
       factors.add(operand);
     auto isPairwise = [&](Value value) { return variesWithPair(value); };
-    bool separates = llvm::none_of(factors.vectors, isPairwise);
-    if (factors.vectors.empty() || (llvm::none_of(factors.numbers, isPairwise) &&
-                                    !(separates && llvm::any_of(fold->getOperands(), isPairwise))))
+    auto all = llvm::to_vector(llvm::concat<Value>(factors.numbers, factors.vectors));
+    if (llvm::any_of(all, isPairwise) || llvm::none_of(fold->getOperands(), isPairwise))
       return {};
 
     builder.setInsertionPoint(fold);
     builder.setLoc(fold->getLoc());
-    SmallVector<Value> first, second;
-    for (Value vector : factors.vectors)
-      (facts.getDependence(vector) <= Dependence::I ? first : second).push_back(vector);
-    if (first.empty() && second.size() > 1)
-      first.push_back(second.pop_back_val());
-    Expr lhs = multiply(first), rhs = multiply(second);
-    Expr total = lhs && rhs ? dot(lhs, rhs) : sum(lhs ? lhs : rhs);
-    if (Expr number = multiply(factors.numbers, /*narrows=*/true))
-      total = total * number;
+    SmallVector<Value> ofRow, ofColumn;
+    for (Value factor : all)
+      (facts.getDependence(factor) <= Dependence::I ? ofRow : ofColumn).push_back(factor);
+    Expr total = dot(multiply(ofRow), multiply(ofColumn));
     return factors.isNegated ? -total : total;
   }
 
   /// Makes each addend one number times one vector, and moves its mask to the number.
   Expr regroupTerm(Value term, int depth) {
     Operation *inner = term.getDefiningOp();
-    if (depth < kDeepest && variesWithPair(term) &&
+    if (depth < Factors::kDeepest && variesWithPair(term) &&
         isa_and_nonnull<arith::AddFOp, arith::SubFOp, arith::NegFOp>(inner)) {
       Expr first = regroupTerm(inner->getOperand(0), depth + 1);
       if (isa<arith::NegFOp>(inner))

@@ -1,10 +1,24 @@
 // RUN: kred-opt %s --kred-regroup-products | FileCheck %s
 
-// CHECK-LABEL: @number_leaves_dot
-// CHECK: %[[D:.*]] = kred.dot %{{.*}}, %{{.*}} : tensor<32xf32>
-// CHECK: arith.mulf %[[D]], %{{.*}} : tensor<1xf32>
-// CHECK-NOT: tensor<32xf32>
-func.func @number_leaves_dot(%xs: tensor<?x32xf32>, %ys: tensor<?x32xf32>, %as: tensor<?x1xf32>, %bs: tensor<?x1xf32>) -> tensor<?x1xf32> {
+// CHECK-LABEL: @weight_joins_row
+// CHECK: %[[P:.*]] = arith.mulf %arg5, %arg3 : tensor<32xf32>
+// CHECK: kred.dot %[[P]], %arg4
+func.func @weight_joins_row(%xs: tensor<?x32xf32>, %ys: tensor<?x32xf32>, %ws: tensor<32xf32>) -> tensor<?x1xf32> {
+  %out = kred.reduce over(i = [?], j = [?])
+      i(%x = %xs : tensor<?x32xf32>) j(%y = %ys : tensor<?x32xf32>) param(%w = %ws : tensor<32xf32>)
+      into [#kred.reducer<sum>] -> tensor<?x1xf32> {
+    %p = arith.mulf %x, %y : tensor<32xf32>
+    %d = kred.dot %p, %w : tensor<32xf32>
+    kred.yield %d : tensor<1xf32>
+  }
+  return %out : tensor<?x1xf32>
+}
+
+// CHECK-LABEL: @number_stays_in_dot
+// CHECK: %[[P:.*]] = arith.mulf {{.*}} : tensor<32xf32>
+// CHECK: %[[D:.*]] = kred.dot %[[P]]
+// CHECK: kred.yield %[[D]]
+func.func @number_stays_in_dot(%xs: tensor<?x32xf32>, %ys: tensor<?x32xf32>, %as: tensor<?x1xf32>, %bs: tensor<?x1xf32>) -> tensor<?x1xf32> {
   %out = kred.reduce over(i = [?], j = [?])
       i(%x = %xs : tensor<?x32xf32>, %a = %as : tensor<?x1xf32>) j(%y = %ys : tensor<?x32xf32>, %b = %bs : tensor<?x1xf32>)
       into [#kred.reducer<sum>] -> tensor<?x1xf32> {

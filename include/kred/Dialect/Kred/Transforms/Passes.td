@@ -82,9 +82,8 @@ def Simplify : Pass<"kred-simplify", "::mlir::func::FuncOp"> {
 def RegroupProducts : Pass<"kred-regroup-products", "::mlir::func::FuncOp"> {
   let summary = "Reorder the factors of wide products, so that a feature takes one multiplication";
   let description = [{
-    A number that varies with the pair moves out of a dot product, and `sum(x * w * y)` becomes a dot
-    product of `x * w`, which can be hoisted, and `y`. The term of a sum becomes one number times one
-    vector. A mask on such a term is copied to the number, and the first `select` gets the attribute
+    `sum(x * y * w)` becomes a dot product of `x * w`, which can be hoisted, and `y`. The term of a sum
+    becomes one number times one vector. A mask on such a term is copied to the number, and the first `select` gets the attribute
     `kred.guard`: it now only keeps 0 times infinity out of the sum.
   }];
   let dependentDialects = ["::kred::KredDialect"];

@@ -2,6 +2,8 @@
 
 #include "Derivatives.h"
 
+#include "../Factors.h"
+#include "kred/Dialect/Kred/Analysis/Products.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -105,6 +107,22 @@ Masked assemble(ArrayRef<Piece> pieces, int64_t width) {
   return {concat(values), isMasked ? concat(masks) : Expr(), isClean};
 }
 
+/// The sum of a cotangent's features. Numbers stay outside a wide one, which leaves a dot product.
+Expr sumFeatures(Expr cotangent) {
+  Factors factors;
+  if (cotangent.width() >= kLeastProductWidth)
+    factors.add(cotangent.get());
+  if (factors.numbers.empty() || factors.vectors.empty())
+    return sum(cotangent);
+  Expr product = cotangent.wrap(factors.vectors[0]);
+  for (Value vector : llvm::drop_begin(factors.vectors))
+    product = product * cotangent.wrap(vector);
+  Expr total = sum(product);
+  for (Value number : factors.numbers)
+    total = total * cotangent.wrap(number).extract(0, 1);
+  return factors.isNegated ? -total : total;
+}
+
 // For c = a b, where a has `rows` rows and b has `depth`.
 
 Expr transposeToLhs(Expr c, Expr b, int64_t rows, int64_t columns) {
@@ -175,7 +193,7 @@ private:
           add(choice.getFalseValue(), c.where(invert({builder, first})));
         })
         .Case([&](SumOp) { add(first, c.broadcast(getWidth(first))); })
-        .Case([&](BroadcastOp) { add(first, c.mix(sum)); })
+        .Case([&](BroadcastOp) { add(first, c.mix(sumFeatures)); })
         .Case([&](DotOp) { add(tangent, c.broadcast(factor.width()).with(c.value * factor)); })
         .Case([&](ContractOp product) {
           add(tangent, c.mix([&](Expr value) {
