@@ -100,12 +100,23 @@ typedef struct {
   kred_private_text accumulate;
 } kred_private_formula;
 
+/* As kred::GridFormula::Operand. */
+typedef struct {
+  kred_private_text name;
+  int64_t rank, width;
+  int whole;
+} kred_private_grid_operand;
+
 /* This text, and any other that a function gives, lasts until the thread's next call. */
 kred_private_text kred_private_get_error(void);
 
 kred_private_code kred_private_from_formula(const kred_private_formula *formula,
                                             const kred_private_poll *poll,
                                             kred_private_kernel **kernel);
+kred_private_code kred_private_from_grid(kred_private_text formula, int64_t rank, int64_t planes,
+                                         const kred_private_grid_operand *operands, size_t count,
+                                         const kred_private_poll *poll,
+                                         kred_private_kernel **kernel);
 kred_private_code kred_private_from_ir(kred_private_text ir, const kred_private_poll *poll,
                                        kred_private_kernel **kernel);
 /* The options are those of the pass kred-differentiate. */

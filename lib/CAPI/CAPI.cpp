@@ -92,6 +92,17 @@ kred_private_code kred_private_from_formula(const kred_private_formula *formula,
   return wrap(Kernel::fromFormula(std::move(copy), {poll}, created), created, kernel);
 }
 
+kred_private_code kred_private_from_grid(kred_private_text formula, int64_t rank, int64_t planes,
+                                         const kred_private_grid_operand *operands, size_t count,
+                                         const kred_private_poll *poll,
+                                         kred_private_kernel **kernel) {
+  GridFormula grid{take(formula), rank, planes, {}};
+  for (const kred_private_grid_operand &operand : llvm::ArrayRef(operands, count))
+    grid.operands.push_back({take(operand.name), operand.rank, operand.width, operand.whole != 0});
+  std::unique_ptr<Kernel> created;
+  return wrap(Kernel::fromGrid(std::move(grid), {poll}, created), created, kernel);
+}
+
 kred_private_code kred_private_from_ir(kred_private_text ir, const kred_private_poll *poll,
                                        kred_private_kernel **kernel) {
   std::unique_ptr<Kernel> created;
@@ -132,12 +143,12 @@ kred_private_text kred_private_get_signature(const kred_private_kernel *kernel) 
     arguments.push_back(json::Object{{"name", asUtf8(argument.name)},
                                      {"role", argument.role},
                                      {"is_index", argument.isIndex},
-                                     {"axis", argument.axis},
+                                     {"axes", argument.axes},
                                      {"shape", argument.trailing}});
   for (const Signature::Result &result : signature.results)
     results.push_back(json::Object{{"name", asUtf8(result.name)},
                                    {"is_index", result.isIndex},
-                                   {"axis", result.axis},
+                                   {"axes", result.axes},
                                    {"shape", result.trailing},
                                    {"like", result.like},
                                    {"saved", result.isSaved}});

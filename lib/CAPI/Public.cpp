@@ -101,7 +101,14 @@ Status describe(const char *what, const std::vector<Item> &items, size_t positio
       status.failed())
     return status;
   const Item &item = items[position];
-  *slot = {item.name.c_str(), item.axis, {}, static_cast<int>(item.trailing.size()), item.isIndex};
+  if (item.axes.size() > 1)
+    return {KRED_PRIVATE_UNSUPPORTED, std::string(what) + " " + to_string(position) +
+                                          " is a grid, which a kred_slot cannot describe"};
+  *slot = {item.name.c_str(),
+           item.axes.empty() ? -1 : item.axes[0],
+           {},
+           static_cast<int>(item.trailing.size()),
+           item.isIndex};
   llvm::copy(item.trailing, slot->shape);
   return {};
 }

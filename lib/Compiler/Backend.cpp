@@ -209,6 +209,8 @@ Status kred::printStage(StringRef source, StringRef stage, const Variant &varian
     auto function = *compilation.getModule().getOps<func::FuncOp>().begin();
     if (llvm::any_of(function.getOps<ReduceOp>(), [](ReduceOp op) { return op.findRanges(); }))
       return badValue("a kernel with an argument for ranges prints only as IR");
+    if (llvm::any_of(function.getOps<ReduceOp>(), computesOnGrids))
+      return badValue("a kernel on grids, or with integer arithmetic, prints only as IR");
   }
   if (generates)
     return compilation.generate(

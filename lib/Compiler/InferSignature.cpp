@@ -12,52 +12,60 @@ using namespace kred;
 
 namespace {
 
-/// Numbers each side of each op, and joins the sides that share an array.
+/// Numbers each axis of each op, and joins those that share an array.
 class Axes {
 public:
+  using Tuple = Signature::Axes;
+
   explicit Axes(unsigned batchRank) : batchRank(batchRank) {}
 
-  int64_t add(ArrayRef<int64_t> shape) {
-    if (shape.empty())
-      return Signature::kNoAxis;
-    sizes.push_back(ShapedType::isDynamicShape(shape) ? Signature::kDynamic
-                                                      : llvm::product_of(shape));
+  Tuple add(ArrayRef<int64_t> shape) {
+    Tuple added;
+    for (int64_t size : shape) {
+      added.push_back(static_cast<int64_t>(sizes.size()));
+      sizes.push_back(ShapedType::isDynamic(size) ? Signature::kDynamic : size);
+    }
     classes.grow(sizes.size());
-    return static_cast<int64_t>(sizes.size()) - 1;
+    return added;
   }
 
-  /// An axis for the rows of this array.
-  int64_t addRows(Value array) {
-    assign(array, add(getShape(array).take_front()));
+  /// Axes for all but the last `trailing` ones of this array.
+  Tuple addRows(Value array, size_t trailing = 1) {
+    ArrayRef<int64_t> shape = getShape(array);
+    assign(array, add(shape.drop_back(std::min(trailing, shape.size()))));
     return find(array);
   }
 
-  void assign(Value array, int64_t axis) {
-    if (axis != Signature::kNoAxis)
-      classes.join(ofArray.try_emplace(array, axis).first->second, axis);
+  void assign(Value array, const Tuple &axes) {
+    if (axes.empty())
+      return;
+    for (auto [known, axis] : llvm::zip(ofArray.try_emplace(array, axes).first->second, axes))
+      classes.join(known, axis);
   }
 
-  int64_t resolve(int64_t axis) const {
-    return axis == Signature::kNoAxis ? axis : classes.findLeader(axis);
+  Tuple resolve(Tuple axes) const {
+    for (int64_t &axis : axes)
+      axis = classes.findLeader(axis);
+    return axes;
   }
-  int64_t find(Value array) const { return resolve(ofArray.lookup_or(array, Signature::kNoAxis)); }
+  Tuple find(Value array) const { return resolve(ofArray.lookup(array)); }
 
+  /// After the batch.
+  ArrayRef<int64_t> getShape(Value array) const {
+    ArrayRef<int64_t> shape = cast<ShapedType>(array.getType()).getShape();
+    return shape.drop_front(std::min<size_t>(batchRank, shape.size()));
+  }
   /// The axes after the batch and the rows.
   ArrayRef<int64_t> getTrailing(Value array) const {
-    return getShape(array).drop_front(find(array) != Signature::kNoAxis);
+    return getShape(array).drop_front(find(array).size());
   }
 
   std::vector<int64_t> sizes;
 
 private:
-  ArrayRef<int64_t> getShape(Value array) const {
-    ArrayRef<int64_t> shape = cast<ShapedType>(array.getType()).getShape();
-    return shape.drop_front(std::min<size_t>(batchRank, shape.size()));
-  }
-
   unsigned batchRank;
   llvm::IntEqClasses classes;
-  DenseMap<Value, int64_t> ofArray;
+  DenseMap<Value, Tuple> ofArray;
 };
 
 bool isForCaller(Value result) {
@@ -68,11 +76,11 @@ bool isForCaller(Value result) {
 }
 
 void addOp(ReduceOp op, Axes &axes, Signature &signature) {
-  int64_t i = axes.add(op.getIShape()), j = axes.add(op.getJShape());
+  Axes::Tuple i = axes.add(op.getIShape()), j = axes.add(op.getJShape());
   auto getAxis = [&](Role role) {
     if (role == Role::I || role == Role::Pair)
       return i;
-    return role == Role::J ? j : Signature::kNoAxis;
+    return role == Role::J ? j : Axes::Tuple();
   };
   for (auto [number, input] : llvm::enumerate(op.getInputs())) {
     Role role = op.getRole(number);
@@ -106,11 +114,16 @@ void addOp(ReduceOp op, Axes &axes, Signature &signature) {
 LogicalResult addUnused(BlockArgument argument, Axes &axes) {
   auto type = dyn_cast<RankedTensorType>(argument.getType());
   if (type && (type.getElementType().isF64() || type.getElementType().isSignlessInteger(64))) {
+    // An array with an axis of k has two static axes after its rows.
+    ArrayRef<int64_t> shape = axes.getShape(argument);
+    bool hasSlots = shape.size() == 3 && ShapedType::isStatic(shape[1]);
     if (getArgumentRole(argument) != Role::Param)
-      axes.addRows(argument);
+      axes.addRows(argument, hasSlots ? 2 : 1);
     ArrayRef<int64_t> trailing = axes.getTrailing(argument);
+    int64_t least = holdsFloats(argument) || axes.find(argument).empty() ? 1 : 0;
     if (!trailing.empty() && trailing.size() <= 2 &&
-        llvm::all_of(trailing, [](int64_t size) { return size >= 1 && size <= kMaxWidth; }))
+        (!axes.find(argument).empty() || getArgumentRole(argument) == Role::Param) &&
+        llvm::all_of(trailing, [&](int64_t size) { return size >= least && size <= kMaxWidth; }))
       return success();
   }
   return emitError(argument.getLoc())
@@ -140,8 +153,8 @@ FailureOr<Signature> kred::inferSignature(func::FuncOp function) {
 
   signature.axes = axes.sizes;
   for (Signature::Reduction &reduction : signature.reductions) {
-    reduction.rowAxis = axes.resolve(reduction.rowAxis);
-    reduction.columnAxis = axes.resolve(reduction.columnAxis);
+    reduction.rowAxes = axes.resolve(reduction.rowAxes);
+    reduction.columnAxes = axes.resolve(reduction.columnAxes);
   }
   for (BlockArgument argument : function.getArguments()) {
     Role role = getArgumentRole(argument);

@@ -30,6 +30,11 @@ Status Kernel::fromFormula(FormulaKernel formula, Poller poller, std::unique_ptr
   });
 }
 
+Status Kernel::fromGrid(GridFormula grid, Poller poller, std::unique_ptr<Kernel> &kernel) {
+  return create(poller, kernel,
+                [grid = std::move(grid)](Source &source) { return readGrid(grid, source); });
+}
+
 Status Kernel::fromIR(std::string text, Poller poller, std::unique_ptr<Kernel> &kernel) {
   return create(poller, kernel,
                 [text = std::move(text)](Source &source) { return readIR(text, source); });
@@ -106,7 +111,13 @@ static std::string describe(const Plan &plan, llvm::ArrayRef<std::string> remark
   for (auto [number, stage] : llvm::enumerate(plan.stages)) {
     std::string name = llvm::formatv("stage {0}: ", number);
     text += "  " + name;
-    if (stage.threads > 0)
+    if (stage.isGrid())
+      text += llvm::formatv("sweeps a grid, {0} point(s) at a time in its interior{1}\n",
+                            stage.groupLanes(),
+                            stage.isInverted            ? ", and gathers in place of a scatter"
+                            : stage.sideOutputs.empty() ? ""
+                                                        : ", and scatters");
+    else if (stage.threads > 0)
       text += llvm::formatv("blocks of {0} threads, each {1} with {2} row(s), in tiles of {3} "
                             "columns, with the state in {4}\n",
                             stage.threads, stage.schedule == Schedule::Rows ? "thread" : "warp",

@@ -112,6 +112,12 @@ Status kred::readFormula(const FormulaKernel &formula, Source &source) {
   return accept(importFormula(formula, context), errors, source);
 }
 
+Status kred::readGrid(const GridFormula &grid, Source &source) {
+  SourceContext context;
+  ErrorCapture errors(context);
+  return accept(importGrid(grid, context), errors, source);
+}
+
 Status kred::readIR(StringRef text, Source &source) {
   // MLIR's reader of bytecode trusts its counts and types, so one damaged byte can end the process.
   if (isBytecode(llvm::MemoryBufferRef(text, "IR")))

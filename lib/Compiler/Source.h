@@ -16,6 +16,7 @@ struct Source {
 };
 
 Status readFormula(const FormulaKernel &formula, Source &source);
+Status readGrid(const GridFormula &grid, Source &source);
 Status readIR(llvm::StringRef text, Source &source);
 /// The pass is one on the kernel's function, from source IR to source IR.
 Status transform(llvm::StringRef text, std::unique_ptr<mlir::Pass> pass, Source &source);

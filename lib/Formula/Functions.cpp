@@ -17,7 +17,7 @@ static const Function *findFunction(StringRef name) {
     for (const Function &function : group.functions)
       if (function.name == name)
         return &function;
-  return nullptr;
+  return findGridFunction(name);
 }
 
 SmallVector<Parameter> kred::getParameters(StringRef name) {
@@ -64,7 +64,7 @@ Value Call::expand(StringRef formula) const {
 }
 
 LogicalResult kred::checkIsFunction(StringRef name, Location loc) {
-  if (findFunction(name))
+  if (findFunction(name) && !findGridFunction(name))
     return success();
   if (name.ends_with("_Reduction") || name.ends_with("_WithSavedForward"))
     return emitError(loc) << "kred lacks '" << name.take_front(60)

@@ -67,6 +67,8 @@ struct FunctionGroup {
 };
 
 llvm::ArrayRef<FunctionGroup> getFunctionTable();
+/// One of those that are no part of the language, or null.
+const Function *findGridFunction(llvm::StringRef name);
 
 /// Checks and builds a call. The function must exist.
 mlir::Value callFunction(const Site &site, llvm::StringRef name,

@@ -207,7 +207,8 @@ private:
   }
 
   Value parseCall(const Token &name) {
-    if (failed(checkIsFunction(name.text, tokens.locate(name))))
+    if (!(scope.hasGridFunctions && findGridFunction(name.text)) &&
+        failed(checkIsFunction(name.text, tokens.locate(name))))
       return {};
     SmallVector<Parameter> parameters = getParameters(name.text);
     SmallVector<Argument> arguments;

@@ -21,6 +21,7 @@ struct Scope {
 
   llvm::StringMap<mlir::Value> names;
   llvm::StringSet<> pinned;
+  bool hasGridFunctions = false;
 };
 
 /// Builds a formula, and adds the names that it binds to `scope`. Null after an error. The

@@ -34,10 +34,7 @@ public:
       cost += bound.list.cost;
     progress.begin(cost, from, to);
     for (const BoundStage &bound : stages) {
-      if (Status status = bound.sideOutputs.empty()
-                              ? runStage(bound, call.threads, progress)
-                              : runStageWithSides(plan, bound, call, progress);
-          status.failed())
+      if (Status status = runWaves(bound); status.failed())
         return status;
       if (progress.isStopped())
         return interrupted();
@@ -51,6 +48,13 @@ public:
   }
 
 private:
+  Status runWaves(const BoundStage &bound) {
+    if (bound.stage.isGrid())
+      return runGridStage(plan, bound, call, progress);
+    return bound.sideOutputs.empty() ? runStage(bound, call.threads, progress)
+                                     : runStageWithSides(plan, bound, call, progress);
+  }
+
   Status bindStage(const Stage &stage) {
     List<const View *> sides;
     int64_t shareBytes = 0, pairBytes = 0;

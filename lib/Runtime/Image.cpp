@@ -31,22 +31,22 @@ template <typename Transfer> struct Codec {
   template <typename Item> void visit(std::vector<Item> &items) { visitAll(items); }
   void visit(std::string &text) { visitAll(text); }
 
-  void visit(Signature::Argument &a) { (*this)(a.name, a.role, a.isIndex, a.axis, a.trailing); }
+  void visit(Signature::Argument &a) { (*this)(a.name, a.role, a.isIndex, a.axes, a.trailing); }
   void visit(Signature::Result &r) {
-    (*this)(r.name, r.isIndex, r.axis, r.trailing, r.like, r.isSaved);
+    (*this)(r.name, r.isIndex, r.axes, r.trailing, r.like, r.isSaved);
   }
   void visit(Signature::Reduction &r) {
-    (*this)(r.name, r.rowAxis, r.columnAxis, r.leastColumns, r.takesK, r.hasIndex, r.widest,
+    (*this)(r.name, r.rowAxes, r.columnAxes, r.leastColumns, r.takesK, r.hasIndex, r.widest,
             r.isScheduled, r.isTwoSided);
   }
   void visit(Signature &s) { (*this)(s.axes, s.arguments, s.results, s.reductions); }
 
-  void visit(Extent &extent) { (*this)(extent.argument, extent.size); }
+  void visit(Extent &extent) { (*this)(extent.argument, extent.size, extent.axis); }
   void visit(Buffer &buffer) { (*this)(buffer.rows, buffer.rowBytes, buffer.assumedNormal); }
   void visit(SideOutput &side) { (*this)(side.kind, side.buffer); }
   void visit(Stage::Field &field) { (*this)(field.elementBytes, field.width); }
   void visit(Stage &s) {
-    (*this)(s.schedule, s.inputs, s.outputs, s.sideOutputs, s.rows, s.columns, s.fields);
+    (*this)(s.schedule, s.inputs, s.outputs, s.sideOutputs, s.rows, s.columns, s.lengths, s.fields);
     for (auto [name, member] : kStageNumbers)
       visit(s.*member);
   }

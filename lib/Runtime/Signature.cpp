@@ -32,18 +32,21 @@ Status checkWidth(const Signature &signature, size_t number, const Array &array)
   if (argument.isIndex != (array.is_index != 0))
     return {KRED_PRIVATE_BAD_CALL, quote(signature, number) + " must hold " +
                                        (argument.isIndex ? "int64 indices" : "floats")};
-  bool hasRows = argument.axis != Signature::kNoAxis;
+  auto rank = static_cast<int>(argument.axes.size());
+  bool hasRows = rank > 0;
   const std::vector<int64_t> &trailing = argument.trailing;
   auto axes = static_cast<int>(trailing.size());
   if (array.rank == 0 ? !hasRows && axes == 1 && trailing[0] == 1
-                      : array.rank >= axes + hasRows &&
+                      : array.rank >= axes + rank &&
                             std::equal(trailing.begin(), trailing.end(),
                                        array.shape + array.rank - axes, std::equal_to()))
     return {};
   if (argument.holdsRanges())
     return badValue("ranges has shape " + describeShape(array.shape, array.rank) +
                     ", but must be (..., blocks, 4)");
-  std::string expected = hasRows ? "(..., rows" : "(...";
+  std::string expected = "(...";
+  if (hasRows)
+    expected += rank == 1 ? ", rows" : ", " + to_string(rank) + " axes";
   for (int64_t size : trailing)
     expected += ", " + to_string(size);
   return badValue(quote(signature, number) + " has shape " +
@@ -52,25 +55,40 @@ Status checkWidth(const Signature &signature, size_t number, const Array &array)
                   to_string(trailing.back()) + ", so its shape must be " + expected + ")");
 }
 
-Status checkRows(const Signature &signature, const Array *arrays, size_t number, Shapes &shapes) {
+Status checkAxis(const Signature &signature, size_t number, size_t position, int64_t length,
+                 Shapes &shapes) {
   const Signature::Argument &argument = signature.arguments[number];
-  if (argument.axis == Signature::kNoAxis)
-    return {};
-  int64_t rows = arrays[number].shape[getBatchRank(argument, arrays[number])];
-  int64_t &known = shapes.axes[argument.axis];
+  int64_t axis = argument.axes[position], &known = shapes.axes[axis];
   if (known == Signature::kDynamic)
-    known = rows;
-  if (known == rows)
+    known = length;
+  if (known == length)
     return {};
-  std::string own = quote(signature, number) + " has " + to_string(rows) +
-                    (rows == 1 ? " row, but " : " rows, but ");
-  if (signature.axes[argument.axis] != Signature::kDynamic)
+  std::string own = quote(signature, number) + " has " + to_string(length);
+  if (argument.axes.size() > 1)
+    own += " points along axis " + to_string(position) + " of its grid, but ";
+  else
+    own += length == 1 ? " row, but " : " rows, but ";
+  if (signature.axes[axis] != Signature::kDynamic)
     return badValue(own + "the kernel is written for " + to_string(known));
+  auto hasAxis = [&](const Signature::Axes &axes) {
+    return std::find(axes.begin(), axes.end(), axis) != axes.end();
+  };
   size_t first = 0;
-  while (signature.arguments[first].axis != argument.axis)
+  while (!hasAxis(signature.arguments[first].axes))
     ++first;
   return badValue(own + quote(signature, first) + " has " + to_string(known) +
                   "; both are indexed by " + argument.role);
+}
+
+Status checkRows(const Signature &signature, const Array *arrays, size_t number, Shapes &shapes) {
+  const Signature::Argument &argument = signature.arguments[number];
+  int first = getBatchRank(argument, arrays[number]);
+  for (size_t position = 0; position < argument.axes.size(); ++position)
+    if (Status status =
+            checkAxis(signature, number, position, arrays[number].shape[first + position], shapes);
+        status.failed())
+      return status;
+  return {};
 }
 
 Status broadcastBatch(const Signature &signature, const Array *arrays, size_t number,
@@ -85,10 +103,14 @@ Status broadcastBatch(const Signature &signature, const Array *arrays, size_t nu
     return quote(signature, argument) + ", " +
            describeShape(arrays[argument].shape, rankOf(argument));
   };
-  constexpr int kMaxBatchRank = KRED_PRIVATE_MAX_RANK - 3;
   int rank = rankOf(number);
-  if (rank > kMaxBatchRank)
-    return badValue(quote(signature, number) + " is past the limit of " + to_string(kMaxBatchRank) +
+  if (rank == 0)
+    return {};
+  size_t ownAxes = 3;
+  for (const Signature::Result &result : signature.results)
+    ownAxes = std::max(ownAxes, result.axes.size() + result.trailing.size());
+  if (int most = KRED_PRIVATE_MAX_RANK - static_cast<int>(ownAxes); rank > most)
+    return badValue(quote(signature, number) + " is past the limit of " + to_string(most) +
                     " batch axes");
   if (static_cast<size_t>(rank) > shapes.batch.size())
     shapes.batch.insert(shapes.batch.begin(), rank - shapes.batch.size(), 1);
@@ -108,13 +130,13 @@ Status broadcastBatch(const Signature &signature, const Array *arrays, size_t nu
 }
 
 Status checkColumns(const Signature::Reduction &reduction, const Shapes &shapes) {
-  int64_t columns = shapes.getRows(reduction.columnAxis);
+  int64_t columns = shapes.getRows(reduction.columnAxes);
   if (columns >= reduction.leastColumns)
     return {};
   if (reduction.takesK)
     return badValue("K = " + to_string(reduction.leastColumns) + " is more than the " +
                     to_string(columns) + " points that " + reduction.name + " reduces over");
-  if (multiplyAll(shapes.batch, shapes.getRows(reduction.rowAxis)) == 0)
+  if (multiplyAll(shapes.batch, shapes.getRows(reduction.rowAxes)) == 0)
     return {};
   return badValue(reduction.name + " reduces over an empty axis, so there is no index to give");
 }
@@ -137,15 +159,22 @@ std::string kred::describeShape(const int64_t *shape, int rank) {
   return text + (rank == 1 ? ",)" : ")");
 }
 
+int64_t Shapes::getRows(const Signature::Axes &own) const {
+  int64_t rows = 1;
+  for (int64_t axis : own)
+    rows = multiply(rows, axes[axis]);
+  return rows;
+}
+
 List<int64_t> Shapes::getShape(const Signature::Result &result, const Array *arguments) const {
   if (result.like >= 0)
     return {arguments[result.like].shape,
             arguments[result.like].shape + arguments[result.like].rank};
   List<int64_t> shape;
-  shape.reserve(batch.size() + 1 + result.trailing.size());
+  shape.reserve(batch.size() + result.axes.size() + result.trailing.size());
   shape = batch;
-  if (result.axis != Signature::kNoAxis)
-    shape.push_back(axes[result.axis]);
+  for (int64_t axis : result.axes)
+    shape.push_back(axes[axis]);
   shape.insert(shape.end(), result.trailing.begin(), result.trailing.end());
   return shape;
 }
@@ -153,12 +182,12 @@ List<int64_t> Shapes::getShape(const Signature::Result &result, const Array *arg
 int64_t Shapes::getSize(const Signature::Result &result, const Array *arguments) const {
   if (result.like >= 0)
     return multiplyAll(getShape(result, arguments));
-  return multiplyAll(batch, multiplyAll(result.trailing, getRows(result.axis)));
+  return multiplyAll(batch, multiplyAll(result.trailing, getRows(result.axes)));
 }
 
 int kred::getBatchRank(const Signature::Argument &argument, const Array &array) {
-  return std::max(0, array.rank - static_cast<int>(argument.trailing.size()) -
-                         (argument.axis != Signature::kNoAxis));
+  return std::max(0,
+                  array.rank - static_cast<int>(argument.axes.size() + argument.trailing.size()));
 }
 
 Status kred::checkCall(const Signature &signature, const Array *arguments, size_t count,
@@ -200,8 +229,8 @@ Schedule kred::chooseSchedule(const Signature &signature, const Shapes &shapes,
   for (const Signature::Reduction &reduction : signature.reductions) {
     if (!reduction.isScheduled)
       continue;
-    int64_t rows = shapes.getRows(reduction.rowAxis),
-            columns = shapes.getRows(reduction.columnAxis);
+    int64_t rows = shapes.getRows(reduction.rowAxes),
+            columns = shapes.getRows(reduction.columnAxes);
     double k = reduction.takesK ? real(reduction.leastColumns) : 0;
     double packing = reduction.widest <= kMaxShuffledWidth ? 3 : real(lanes) * 2 / 3;
     double merging = real(lanes) * (12 + 3 * real(rows)) * (1 + k * k / 8);
@@ -219,8 +248,8 @@ bool kred::shouldTranspose(const Signature &signature, const Shapes &shapes,
   constexpr int64_t kManyRows = 2048, kFewPairs = 1 << 16;
   return std::any_of(
       signature.reductions.begin(), signature.reductions.end(), [&](const auto &reduction) {
-        int64_t rows = shapes.getRows(reduction.rowAxis),
-                columns = shapes.getRows(reduction.columnAxis);
+        int64_t rows = shapes.getRows(reduction.rowAxes),
+                columns = shapes.getRows(reduction.columnAxes);
         bool gains = rows < kManyRows && columns > 4 * rows &&
                      multiplyAll(shapes.batch, multiply(rows + 32, columns)) > kFewPairs;
         return reduction.isTwoSided && (forced ? forced == Schedule::Columns : gains);
@@ -233,6 +262,6 @@ bool kred::needsWideIndices(const Signature &signature, const Shapes &shapes, in
   return floatBytes == 4 && std::any_of(signature.reductions.begin(), signature.reductions.end(),
                                         [&](const auto &reduction) {
                                           return (reduction.takesK || reduction.hasIndex) &&
-                                                 shapes.getRows(reduction.columnAxis) > kMostNarrow;
+                                                 shapes.getRows(reduction.columnAxes) > kMostNarrow;
                                         });
 }

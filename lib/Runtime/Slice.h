@@ -9,8 +9,10 @@
 namespace kred {
 
 inline int64_t measure(const Invocation &call, Extent extent) {
-  return extent.argument < 0 ? extent.size
-                             : call.shapes.getRows(call.signature.arguments[extent.argument].axis);
+  if (extent.argument < 0)
+    return extent.size;
+  const Signature::Axes &axes = call.signature.arguments[extent.argument].axes;
+  return extent.axis < 0 ? call.shapes.getRows(axes) : call.shapes.axes[axes[extent.axis]];
 }
 
 inline int64_t getItemBytes(const Invocation &call, const Buffer &buffer) {

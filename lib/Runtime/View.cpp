@@ -33,11 +33,31 @@ ItemLayout::ItemLayout(const Signature::Argument &argument, const Array &array, 
     read(2);
   if (argument.trailing.size() == 2)
     read(1);
-  if (argument.axis != Signature::kNoAxis)
-    read(0);
+  if (argument.axes.empty())
+    return;
+  read(0);
+  outerRank = static_cast<int>(argument.axes.size()) - 1;
+  outerSizes = array.shape + axis - outerRank;
+  outerStrides = array.strides + axis - outerRank;
+}
+
+ItemLayout::Lines::Lines(const ItemLayout &layout, const List<int64_t> &items, const View &source,
+                         char *dense)
+    : batch(items), from(source) {
+  batch.insert(batch.end(), layout.outerSizes, layout.outerSizes + layout.outerRank);
+  from.strides.insert(from.strides.end(), layout.outerStrides,
+                      layout.outerStrides + layout.outerRank);
+  to = layOutDensely(batch, layout.sizes[0], layout.getRowBytes());
+  to.data = dense;
 }
 
 bool ItemLayout::isDense() const {
+  if (getRowBytes() == 0)
+    return true;
+  int64_t below = multiply(sizes[0], getRowBytes());
+  for (int axis = outerRank - 1; axis >= 0; below = multiply(below, outerSizes[axis--]))
+    if (outerSizes[axis] > 1 && outerStrides[axis] != below)
+      return false;
   const int64_t dense[] = {getRowBytes(), sizes[2] * elementBytes, elementBytes};
   for (int axis = 0; axis < 3; ++axis)
     if (sizes[axis] > 1 && strides[axis] != dense[axis])
@@ -47,7 +67,7 @@ bool ItemLayout::isDense() const {
 
 template <size_t Bytes>
 static void copyRows(const ItemLayout &layout, char *to, const char *from, int64_t rows) {
-  const auto &[elementBytes, holdsRanges, sizes, strides] = layout;
+  const int64_t *sizes = layout.sizes, *strides = layout.strides;
   for (int64_t row = 0; row < rows; ++row)
     for (int64_t slot = 0; slot < sizes[1]; ++slot)
       for (int64_t feature = 0; feature < sizes[2]; ++feature, to += Bytes)
@@ -58,7 +78,7 @@ View kred::viewInPlace(const Signature::Argument &argument, const Array &array,
                        const Shapes &shapes) {
   // No stage writes to an argument.
   View view{const_cast<char *>(static_cast<const char *>(array.data)),
-            shapes.getRows(argument.axis), List<int64_t>(shapes.batch.size())};
+            shapes.getRows(argument.axes), List<int64_t>(shapes.batch.size())};
   for (int rank = getBatchRank(argument, array), axis = 0; axis < rank; ++axis)
     view.strides.end()[axis - rank] = array.shape[axis] == 1 ? 0 : array.strides[axis];
   return view;
@@ -86,11 +106,12 @@ Status kred::copyDensely(const ItemLayout &layout, const Shapes &shapes, Workspa
   constexpr int64_t kBytesBetweenPolls = 1 << 20;
   int64_t rowsAtOnce = divideUp(kBytesBetweenPolls, rowBytes), copied = 0;
   bool reads = view.rows > 0 && (layout.holdsRanges || !Arena::isRehearsal());
-  for (int64_t item = 0, items = reads ? multiplyAll(batch) : 0; item < items; ++item) {
-    for (int64_t row = 0; row < view.rows; row += rowsAtOnce) {
-      int64_t rows = std::min(rowsAtOnce, view.rows - row);
-      char *to = copy.getItem(item, batch) + row * rowBytes;
-      const char *from = view.getItem(item, batch) + row * layout.strides[0];
+  const ItemLayout::Lines lines(layout, batch, view, copy.data);
+  for (int64_t line = 0, count = reads ? multiplyAll(lines.batch) : 0; line < count; ++line) {
+    for (int64_t row = 0; row < layout.sizes[0]; row += rowsAtOnce) {
+      int64_t rows = std::min(rowsAtOnce, layout.sizes[0] - row);
+      char *to = lines.to.getItem(line, lines.batch) + row * rowBytes;
+      const char *from = lines.from.getItem(line, lines.batch) + row * layout.strides[0];
       layout.elementBytes == 4 ? copyRows<4>(layout, to, from, rows)
                                : copyRows<8>(layout, to, from, rows);
       copied += rows;

@@ -33,8 +33,16 @@ View layOutDensely(const List<int64_t> &batch, int64_t rows, int64_t rowBytes);
 List<int64_t> getVaryingBatch(List<int64_t> batch, const List<const View *> &views);
 
 /// The axes of one batch item of an argument: rows, then k, then the width. Absent ones have
-/// size 1.
+/// size 1. A grid's rows are those of one line, and its other axes come before them.
 struct ItemLayout {
+  /// For a copy: the lines of all items, as the items of a larger batch.
+  struct Lines {
+    Lines(const ItemLayout &layout, const List<int64_t> &items, const View &source, char *dense);
+
+    List<int64_t> batch;
+    View from, to;
+  };
+
   ItemLayout(const Signature::Argument &argument, const Array &array, int floatBytes);
 
   int64_t getRowBytes() const { return sizes[1] * sizes[2] * elementBytes; }
@@ -43,6 +51,8 @@ struct ItemLayout {
   int64_t elementBytes;
   bool holdsRanges;
   int64_t sizes[3] = {1, 1, 1}, strides[3] = {};
+  int outerRank = 0;
+  const int64_t *outerSizes = nullptr, *outerStrides = nullptr;
 };
 
 /// The items of an argument, whose rows may not be dense.

@@ -8,10 +8,10 @@
 
 namespace kred {
 
-/// The workers of one stage.
-class Crew {
+/// The workers of one stage. They all work on `bound`, whose list has the number of threads.
+template <typename Worker, typename Bound> class CrewOf {
 public:
-  Crew(const BoundStage &bound, const Threads &threads, Progress &progress)
+  CrewOf(const Bound &bound, const Threads &threads, Progress &progress)
       : bound(bound), threads(threads), progress(progress) {}
 
   Status allocate(Workspace &workspace) {
@@ -55,15 +55,19 @@ private:
     runInParallel(threads, wanted, std::cref(work), [&] { progress.poll(); });
   }
 
-  const BoundStage &bound;
+  const Bound &bound;
   const Threads &threads;
   Progress &progress;
-  Worker::Layout layout{bound};
+  typename Worker::Layout layout{bound};
   char *memory = nullptr;
 };
 
+using Crew = CrewOf<Worker, BoundStage>;
+
 /// For a stage whose results all keep the rows.
 Status runStage(const BoundStage &bound, const Threads &threads, Progress &progress);
+Status runGridStage(const Plan &plan, const BoundStage &bound, const Invocation &call,
+                    Progress &progress);
 /// For any other.
 Status runStageWithSides(const Plan &plan, const BoundStage &bound, const Invocation &call,
                          Progress &progress);

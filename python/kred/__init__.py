@@ -1,7 +1,8 @@
 """kred compiles kernel reductions, out[i] = Reduce_j F(x[i], y[j], p), and runs them in linear memory."""
 
-from . import _frameworks, _native, _progress, adapters, ranges
+from . import _frameworks, _native, _progress, adapters, ops, ranges, testing
 from ._conjugate_gradients import ConvergenceWarning
+from ._grid import gather, index, stack, where
 from ._include import get_include
 from ._kernel import Kernel, compile, compile_mlir
 from ._lazy import LazyTensor, Pm, Vi, Vj
@@ -20,13 +21,19 @@ __all__ = [
     "compile",
     "compile_mlir",
     "custom_derivative",
+    "gather",
     "get_include",
     "get_num_threads",
+    "index",
+    "ops",
     "ranges",
     "set_num_threads",
     "solve",
+    "stack",
     "stop_gradient",
+    "testing",
     "transform_cotangent",
+    "where",
 ]
 __version__ = "0.1.0"
 

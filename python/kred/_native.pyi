@@ -37,6 +37,12 @@ class Program:
         """Parse and check a formula. `k` is 0 if no reduction takes one."""
 
     @staticmethod
+    def from_grid(
+        formula: str, rank: int, planes: int, operands: list[tuple[str, int, int, bool]]
+    ) -> Program:
+        """A map over a grid. Each operand has a name, a rank, a width, and whether it is read whole."""
+
+    @staticmethod
     def from_ir(text: str) -> Program:
         """Parse and check kred IR."""
 
@@ -44,11 +50,11 @@ class Program:
         """The source IR in float64, with its format version: what a pickle holds."""
 
     def signature(self) -> str:
-        """JSON: {"axes": [size], "arguments": [{"name", "role", "is_index", "axis", "shape"}],
-        "results": [{"name", "is_index", "axis", "shape", "like", "saved"}]}.
+        """JSON: {"axes": [size], "arguments": [{"name", "role", "is_index", "axes", "shape"}],
+        "results": [{"name", "is_index", "axes", "shape", "like", "saved"}]}.
 
-        An array's shape is (batch..., rows, *shape). `axis` numbers its rows among `axes`, or is -1
-        if it has none; arrays of one axis have the same rows. A size of -1 is set by the arguments.
+        An array's shape is (batch..., its axes..., *shape). Its `axes` are positions in the list of sizes,
+        so arrays that share one have the same length there. A size of -1 is set by the arguments.
         A role is "i", "j", "param", "whole", "ij" or "ranges". An index is int64.
 
         A result has the broadcast batch axes of all the arguments, unless `like` is an argument's
@@ -61,6 +67,7 @@ class Program:
 
         mode        takes                                          gives
         "vjp"       arguments, a cotangent for each of `outputs`   a gradient for each of `wrt`
+        "adjoint"   the same, with `wrt` as indices of width 0     the same, with all the batch axes
         "jvp"       arguments, a tangent for each of `wrt`         a tangent for each of `outputs`
         "forward"   arguments                                      the results, then residuals
         "backward"  arguments, saved results, cotangents           as "vjp"
@@ -97,6 +104,10 @@ class Program:
         (batch..., width) or () for parameters, where batch axes broadcast as in NumPy. An argument
         that is an index must be a native int64 array.
         """
+
+    def run_into(self, arguments: Sequence[Any], target: Any, /) -> Any:
+        """As `run`, but gives a tuple. A single result goes into `target` if it can; they must not
+        overlap."""
 
     def run_on(self, library: Exchange, arguments: Sequence[Any], threads: int, team: int, /) -> Any:
         """`run` for another library's arrays in host memory. The results are always a tuple.

@@ -31,6 +31,25 @@ def lengths(array: Any) -> tuple[Any, ...]:
     return tuple(namespace(array).shape(array)) if any(length is None for length in shape) else shape
 
 
+def empty_indices(shape: tuple[Any, ...], beside: Sequence[Any]) -> Any:
+    """Integers of this shape and the width 0, which can be passed with the values `beside`."""
+    shape = (*shape, 0)
+    for value in beside:
+        if is_tensor(value):
+            return sys.modules["torch"].empty(shape, dtype=sys.modules["torch"].int64, device=value.device)
+        if is_on_gpu(value):
+            return sys.modules["cupy"].empty(shape, np.int64)
+    for length in shape:
+        if type(length) is int:
+            continue
+        if type(length).__module__.startswith("jax"):
+            return sys.modules["jax"].numpy.zeros(shape, int)
+        if not _frameworks.is_for_graphs(length):
+            raise TypeError(f"each length in shape must be an integer, not {type(length).__name__}")
+        return sys.modules["tensorflow"].zeros(shape, "int64")
+    return np.empty(shape, np.int64)
+
+
 def squeeze(array: Any, axis: int) -> Any:
     return array.squeeze(axis) if hasattr(array, "squeeze") else namespace(array).squeeze(array, axis)
 

@@ -18,7 +18,7 @@ class Slot(NamedTuple):
 
     name: str
     is_index: bool
-    axis: int
+    axes: tuple[int, ...]
     shape: tuple[int, ...]
     role: str = ""
     like: int = -1
@@ -27,7 +27,7 @@ class Slot(NamedTuple):
     @property
     def rank(self) -> int:
         """The number of axes after the batch axes."""
-        return len(self.shape) + (self.axis >= 0)
+        return len(self.shape) + len(self.axes)
 
 
 class Signature:
@@ -46,7 +46,7 @@ class Signature:
         # The positions of arguments that stay in host memory, wherever the others are.
         self.ranges = tuple([place for place, slot in enumerate(self.arguments) if slot.role == "ranges"])
         first = self.results[0]
-        keeps_j = first.like < 0 and any(s.role == "j" and s.axis == first.axis for s in self.arguments)
+        keeps_j = first.like < 0 and any(s.role == "j" and s.axes == first.axes for s in self.arguments)
         self.reduced_axis = 0 if keeps_j else 1
         self.float_results = tuple([place for place, slot in enumerate(self.results) if not slot.is_index])
         self.saved_results = tuple([place for place, slot in enumerate(self.results) if slot.saved])
@@ -58,11 +58,10 @@ class Signature:
         for slot, label, given in zip(self.arguments, self.labels, shapes, strict=True):
             shape = given or (1,)
             start = len(shape) - slot.rank
-            wanted: Shape = slot.shape
-            if slot.axis >= 0:
-                if start >= 0 and rows.get(slot.axis) is None:
-                    rows[slot.axis] = shape[start]
-                wanted = (rows[slot.axis] if start >= 0 else "rows", *wanted)
+            for axis, length in zip(slot.axes, shape[start:] if start >= 0 else (), strict=False):
+                if rows.get(axis) is None:
+                    rows[axis] = length
+            wanted = (*[rows[axis] if start >= 0 else "rows" for axis in slot.axes], *slot.shape)
             if start < 0 or any(map(_shapes.differ, shape[start:], wanted)):
                 raise ValueError(
                     f"{label} has shape {given}, but must be (..., {', '.join(map(str, wanted))})"
@@ -74,7 +73,7 @@ class Signature:
         return [
             shapes[slot.like]
             if slot.like >= 0
-            else (*extent[:-2], *([rows[slot.axis]] if slot.axis >= 0 else []), *slot.shape)
+            else (*extent[:-2], *[rows[axis] for axis in slot.axes], *slot.shape)
             for slot in self.results
         ]
 
@@ -102,4 +101,4 @@ class Signature:
 
 def _slot(fields: dict[str, Any]) -> Slot:
     known = {name: fields[name] for name in Slot._fields if name in fields}
-    return Slot(**{**known, "shape": tuple(fields["shape"])})
+    return Slot(**{**known, "axes": tuple(fields["axes"]), "shape": tuple(fields["shape"])})

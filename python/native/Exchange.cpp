@@ -3,6 +3,7 @@
 #include "Libraries.h"
 
 #include <cstdlib>
+#include <sys/mman.h>
 
 using namespace kred::python;
 
@@ -99,6 +100,11 @@ py::object Exchange::allocate(Element element, const kred_private_result &shape,
   auto *owned = static_cast<Owned *>(std::malloc(sizeof(Owned) + kAlignment + bytes));
   if (!owned)
     throw std::bad_alloc();
+  // As NumPy does. Small pages cost a cheap kernel more than its own work.
+  constexpr size_t kPage = 4096, kLarge = 4 << 20;
+  if (bytes >= kLarge)
+    madvise(reinterpret_cast<char *>(owned) + kPage - reinterpret_cast<uintptr_t>(owned) % kPage,
+            bytes - kPage, MADV_HUGEPAGE);
   char *end = reinterpret_cast<char *>(owned + 1);
   data = end + kAlignment - reinterpret_cast<uintptr_t>(end) % kAlignment;
   uint64_t stride = 1;

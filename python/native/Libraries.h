@@ -35,9 +35,15 @@ public:
 
 class NumPy final : public Library {
 public:
+  /// A kernel's only result goes into `target`, if that is a dense array of its kind.
+  explicit NumPy(py::handle target = {}) : target(target) {}
+
   std::optional<Borrowed> borrow(py::handle object) const override;
   py::object allocate(Element element, const kred_private_result &shape,
                       void *&data) const override;
+
+private:
+  py::handle target;
 };
 
 /// One with DLPack's C exchange API, through which no Python code runs.

@@ -47,6 +47,18 @@ Program fromFormula(const string &text, const std::vector<string> &aliases,
       [&](auto *poll, auto **kernel) { return kred_private_from_formula(&formula, poll, kernel); });
 }
 
+Program fromGrid(const string &formula, int64_t rank, int64_t planes,
+                 const std::vector<std::tuple<string, int64_t, int64_t, bool>> &operands) {
+  std::vector<kred_private_grid_operand> described;
+  described.reserve(operands.size());
+  for (const auto &[name, axes, width, isWhole] : operands)
+    described.push_back({toText(name), axes, width, isWhole});
+  return createProgram([&](auto *poll, auto **kernel) {
+    return kred_private_from_grid(toText(formula), rank, planes, described.data(), described.size(),
+                                  poll, kernel);
+  });
+}
+
 Program fromIR(const string &text) {
   return createProgram(
       [&](auto *poll, auto **kernel) { return kred_private_from_ir(toText(text), poll, kernel); });
@@ -126,6 +138,7 @@ PYBIND11_MODULE(_native, module) {
   py::class_<Program>(module, "Program")
       .def_static("from_formula", fromFormula, "formula"_a, "aliases"_a, "reductions"_a, "axis"_a,
                   "k"_a, "weight"_a, "skip_nan"_a, "accumulate"_a)
+      .def_static("from_grid", fromGrid, "formula"_a, "rank"_a, "planes"_a, "operands"_a)
       .def_static("from_ir", fromIR, "text"_a)
       .def("source",
            [](const Program &program) {
@@ -141,6 +154,10 @@ PYBIND11_MODULE(_native, module) {
       .def("add_ranges", addRanges)
       .def("check", checkShapes)
       .def("run", runOnNumPy)
+      .def("run_into",
+           [](const Program &program, py::handle arguments, py::handle target) {
+             return run(program, NumPy(target), arguments, 0, 0);
+           })
       .def("run_on",
            [](const Program &program, const Exchange &library, py::handle arguments, int threads,
               uintptr_t team) { return run(program, library, arguments, threads, team); })

@@ -21,6 +21,14 @@ std::optional<Borrowed> NumPy::borrow(py::handle object) const {
 }
 
 py::object NumPy::allocate(Element element, const kred_private_result &shape, void *&data) const {
+  if (std::optional<Borrowed> own = target ? borrow(target) : std::nullopt) {
+    auto array = py::reinterpret_borrow<py::array>(target);
+    if (own->element == element && array.writeable() && (array.flags() & py::array::c_style) != 0 &&
+        std::equal(own->shape, own->shape + own->rank, shape.shape, shape.shape + shape.rank)) {
+      data = array.mutable_data();
+      return std::move(array);
+    }
+  }
   int type = element == Element::Float32 ? Api::NPY_FLOAT_ : Api::NPY_DOUBLE_;
   py::array array(py::dtype(element == Element::Int64 ? Api::NPY_LONG_ : type),
                   py::array::ShapeContainer(shape.shape, shape.shape + shape.rank));

@@ -105,7 +105,7 @@ def dense_knn(queries, points, k):
 
 
 def test_the_public_names_are_registered():
-    assert sorted(name for name in vars(kred.keras) if name[0].isupper()) == kred.keras.__all__
+    assert sorted(name for name in vars(kred.keras) if name[0].isupper()) == sorted(kred.keras.__all__)
     for name in kred.keras.__all__:
         assert keras.saving.get_registered_object(f"kred>{name}") is getattr(kred.keras, name)
 

@@ -14,10 +14,12 @@ namespace kred {
 class Executable;
 struct DifferentiateOptions;
 struct FormulaKernel;
+struct GridFormula;
 
 class Kernel final : public Runnable {
 public:
   static Status fromFormula(FormulaKernel formula, Poller poller, std::unique_ptr<Kernel> &kernel);
+  static Status fromGrid(GridFormula grid, Poller poller, std::unique_ptr<Kernel> &kernel);
   static Status fromIR(std::string text, Poller poller, std::unique_ptr<Kernel> &kernel);
 
   Kernel(std::string source, Signature signature);

@@ -28,7 +28,11 @@ mlir::LogicalResult checkLowers(ReduceOp op);
 
 /// Whether some of the op's sums keep j and others do not, as in a backward pass.
 bool isTwoSided(ReduceOp op);
-/// Whether the op computes with indices. It then runs one pair at a time.
+/// Whether the op is a narrow map or scatter that computes with indices, or has several axes.
+bool isGrid(ReduceOp op);
+/// Whether it has arrays of several axes, or does arithmetic on integers.
+bool computesOnGrids(ReduceOp op);
+/// Whether the op computes with indices. Unless it is a grid, it then runs one pair at a time.
 bool isIndexed(ReduceOp op);
 /// Whether an array that the op would read in this role has rows.
 bool hasRows(ReduceOp op, Role role);

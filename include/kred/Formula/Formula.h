@@ -40,6 +40,28 @@ struct FormulaKernel {
 mlir::OwningOpRef<mlir::ModuleOp> importFormula(const FormulaKernel &kernel,
                                                 mlir::MLIRContext &context);
 
+/// A map over a grid, as kred's Python layer writes one. The formula may use the functions of
+/// GridFunctions.cpp. Its operands are a0, a1..., and `grid` gives the sizes.
+struct GridFormula {
+  struct Operand {
+    /// For messages.
+    std::string name;
+    /// A parameter has no axes.
+    int64_t rank, width;
+    /// Otherwise it is indexed by the grid.
+    bool isWhole;
+  };
+
+  std::string formula;
+  int64_t rank;
+  /// If not 0, the length of a static axis before the others.
+  int64_t planes;
+  std::vector<Operand> operands;
+};
+
+/// The kernel takes the operands, and then an array of width 0 that has the grid's shape.
+mlir::OwningOpRef<mlir::ModuleOp> importGrid(const GridFormula &grid, mlir::MLIRContext &context);
+
 // These two are for people to read. They simplify the kernel first, which must be one that the CPU
 // back end lowers.
 

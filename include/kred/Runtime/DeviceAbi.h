@@ -25,6 +25,7 @@ constexpr int64_t kMostParameterWords = 500;
 ///
 /// Both take these words, then the addresses of the scratch memory, of each field and, with ranges,
 /// of the work list; then for each input, output and side output its array and its number of rows.
+/// A grid has a thread for each point of a plane, and takes its lengths last.
 struct StageWords {
   int64_t firstTask, rows, columns, rowBlocks, splits, columnsPerSplit;
   /// The length of the second batch axis.

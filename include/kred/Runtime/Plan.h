@@ -35,6 +35,8 @@ using StageFunction = void (*)(void *const *buffers, const int64_t *numbers);
 struct Extent {
   int64_t argument = -1;
   int64_t size = 1;
+  /// If not negative, only this axis of the argument's grid counts.
+  int64_t axis = -1;
 };
 
 /// A dense array of rows, for each batch item. The first buffers are the kernel's arguments.
@@ -69,6 +71,10 @@ struct SideOutput {
 ///
 /// On a GPU a block sweeps `parts` rows in each of `lanes` threads, or in the columns schedule,
 /// warps. Every thread has a state. DeviceAbi.h describes the kernels.
+///
+/// A grid has no columns and no state. Its one function is `sweep`, which takes (inputs...,
+/// outputs..., totals of the scatters...; first point, points, lengths...). A total is a double, or
+/// in f64 two of them.
 struct Stage {
   struct Field {
     int64_t elementBytes;
@@ -103,6 +109,12 @@ struct Stage {
   /// gives its columns first.
   int64_t ranges = -1;
   int64_t swapsRanges = 0;
+  /// Not 0 for a grid: its rows are so many planes, and a sweep does a point of each at once.
+  int64_t planes = 0;
+  /// The grid is the target of a scatter, and gathers the terms.
+  int64_t isInverted = 0;
+  /// For a grid: the dynamic axes of each input.
+  std::vector<Extent> lengths;
 
   // A function that would do nothing is null.
   /// (inputs..., packed; first, count, vectors, all rows, all columns). Lanes past `count` repeat
@@ -125,6 +137,7 @@ struct Stage {
   /// (fields..., outputs...; first row, rows), with rows in the lanes.
   StageFunction finish = nullptr;
 
+  bool isGrid() const { return planes > 0; }
   bool hasRanges() const { return ranges >= 0; }
   int64_t maskedParts() const { return (parts + 1) / 2; }
   int64_t groupLanes() const { return lanes * parts; }
@@ -155,6 +168,8 @@ constexpr std::pair<const char *, int64_t Stage::*> kStageNumbers[] = {
     {"state_in_memory", &Stage::stateInMemory},
     {"ranges", &Stage::ranges},
     {"swaps_ranges", &Stage::swapsRanges},
+    {"planes", &Stage::planes},
+    {"is_inverted", &Stage::isInverted},
 };
 constexpr std::pair<const char *, StageFunction Stage::*> kStageFunctions[] = {
     {"pack", &Stage::pack},

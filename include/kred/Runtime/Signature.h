@@ -14,17 +14,18 @@ namespace kred {
 
 using Array = kred_private_array;
 
-/// Every array is (batch..., rows, trailing...), or has no rows. Batch axes broadcast.
+/// Every array is (batch..., axes..., trailing...). Batch axes broadcast. Its rows are all the
+/// positions along its axes, of which a parameter has none, a point cloud one, and a grid several.
 struct Signature {
-  /// In place of an axis, for an array with no rows.
-  static constexpr int64_t kNoAxis = -1;
+  using Axes = std::vector<int64_t>;
+
   static constexpr int64_t kDynamic = -1;
 
   struct Argument {
     std::string name;
     std::string role;
     bool isIndex;
-    int64_t axis;
+    Axes axes;
     /// The width, or k and the width.
     std::vector<int64_t> trailing;
 
@@ -33,7 +34,7 @@ struct Signature {
   struct Result {
     std::string name;
     bool isIndex;
-    int64_t axis;
+    Axes axes;
     std::vector<int64_t> trailing;
     /// If not negative, the argument whose shape it has. It is summed over the other batch axes.
     int64_t like;
@@ -41,7 +42,7 @@ struct Signature {
   };
   struct Reduction {
     std::string name;
-    int64_t rowAxis, columnAxis;
+    Axes rowAxes, columnAxes;
     /// The columns that it needs: k, or 1 for an index that the caller gets.
     int64_t leastColumns;
     bool takesK, hasIndex;
@@ -51,7 +52,7 @@ struct Signature {
     bool isScheduled, isTwoSided;
   };
 
-  /// The size of each axis, or kDynamic. Arrays with the same axis have the same rows.
+  /// The size of each axis, or kDynamic. Arrays that share an axis have the same length along it.
   std::vector<int64_t> axes;
   std::vector<Argument> arguments;
   std::vector<Result> results;
@@ -63,7 +64,7 @@ struct Shapes {
   List<int64_t> batch;
   List<int64_t> axes;
 
-  int64_t getRows(int64_t axis) const { return axis == Signature::kNoAxis ? 1 : axes[axis]; }
+  int64_t getRows(const Signature::Axes &own) const;
   List<int64_t> getShape(const Signature::Result &result, const Array *arguments) const;
   int64_t getSize(const Signature::Result &result, const Array *arguments) const;
 };

@@ -1,5 +1,6 @@
 #include "FormulaEmitter.h"
 
+#include "Coordinates.h"
 #include "WideSum.h"
 #include "kred/Dialect/Kred/Analysis/Products.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -90,7 +91,14 @@ Pack FormulaEmitter::compute(Value value, const Index &feature) {
       .Case([&](ExtractOp op) {
         return get(op.getInput(), feature + static_cast<int64_t>(op.getStart()));
       })
-      .Case<IndexOp, GatherOp>([&](Operation *op) { return index(*this, op, feature); })
+      .Case<IndexOp, SizeOp, GatherOp>([&](Operation *op) { return index(*this, op, feature); })
+      .Case([&](FloorIndexOp op) {
+        return floorIndex(get(op.getInput(), feature), getElementType(op));
+      })
+      .Case([&](ConfineOp op) {
+        Pack coordinate = get(op.getInput(), feature);
+        return confine(op.getRule(), coordinate, get(op.getSize(), feature));
+      })
       .Case([&](ContractOp op) { return computeContraction(op, feature); })
       .Case([&](PermuteOp op) { return computePermutation(op, feature); })
       .Case([&](MinOp op) { return computeExtremum<arith::MinimumFOp>(op.getInput(), kInfinity); })
@@ -134,6 +142,11 @@ Pack FormulaEmitter::compute(Value value, const Index &feature) {
       .Default([&](Operation *op) { return computeElementwise(op, feature); });
 }
 
+Type FormulaEmitter::getElementType(Value value) const {
+  Type element = getElementTypeOrSelf(value);
+  return integerType && element.isInteger(64) ? integerType : element;
+}
+
 Pack FormulaEmitter::addShare(Operation *fold, const Index &feature, const Pack &total) {
   Value first = fold->getOperand(0);
   if (isa<SqDistOp>(fold)) {
@@ -169,7 +182,7 @@ Pack FormulaEmitter::computeElementwise(Operation *op, const Index &feature) {
   size_t parts = 1;
   for (Value operand : op->getOperands())
     parts = std::max(parts, operands.emplace_back(get(operand, feature)).size());
-  Type type = cast<VectorType>(zero.getType()).clone(getElementTypeOrSelf(op->getResult(0)));
+  Type type = cast<VectorType>(zero.getType()).clone(getElementType(op->getResult(0)));
   return zero.generate(parts, [&](size_t part) {
     Operation *copy = zero.getEmitter().builder.clone(*op);
     for (auto [number, operand] : llvm::enumerate(operands))

@@ -25,7 +25,7 @@ class FormulaEmitter {
 public:
   /// Loads a feature of an operand or of a stored value. Gives an empty pack for any other value.
   using Loader = llvm::function_ref<Pack(mlir::Value, const Index &)>;
-  /// Computes a feature of a kred.index or a kred.gather.
+  /// Computes a feature of a kred.index, a kred.size or a kred.gather.
   using Indexer = llvm::function_ref<Pack(FormulaEmitter &, mlir::Operation *, const Index &)>;
   using Storer = llvm::function_ref<void(const Index &, const Pack &)>;
 
@@ -46,12 +46,15 @@ public:
 
   /// A select that is marked as a guard passes every lane.
   bool skipsGuards = false;
+  /// If not null, integers are computed in this narrower type. The loader must give it too.
+  mlir::Type integerType;
 
 private:
   /// Adds the term at a position to a total, which is empty at the start.
   using Folder = llvm::function_ref<Pack(FormulaEmitter &, const Index &, const Pack &)>;
 
   Pack compute(mlir::Value value, const Index &feature);
+  mlir::Type getElementType(mlir::Value value) const;
   Pack subtractEitherWay(mlir::Value a, mlir::Value b, const Index &feature);
   Pack computeConstant(mlir::arith::ConstantOp op, const Index &feature);
   Pack computeElementwise(mlir::Operation *op, const Index &feature);

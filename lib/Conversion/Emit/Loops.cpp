@@ -166,7 +166,7 @@ Packs kred::emitLoop(Emitter &emitter, const Range &range, const Packs &initial,
     Packs carried = regroup(emitter, block->getArguments().drop_front(), initial);
     return flatten(body(Index(block->getArgument(0)), carried), initial);
   };
-  if (isAffine(range.begin) && llvm::all_of(range.ends, isAffine)) {
+  if (!range.dynamicStep && isAffine(range.begin) && llvm::all_of(range.ends, isAffine)) {
     AffineForm begin = toAffine(emitter, range.begin), end = toAffine(emitter, range.ends);
     auto loop = emitter.create<affine::AffineForOp>(begin.operands, begin.map, end.operands,
                                                     end.map, range.step, values);
@@ -177,9 +177,9 @@ Packs kred::emitLoop(Emitter &emitter, const Range &range, const Packs &initial,
   Index end = range.ends[0];
   for (const Index &other : llvm::drop_begin(range.ends))
     end = minimum(emitter, end, other);
-  auto loop =
-      emitter.create<scf::ForOp>(materialize(emitter, range.begin), materialize(emitter, end),
-                                 indexConstant(emitter, range.step), values);
+  auto loop = emitter.create<scf::ForOp>(
+      materialize(emitter, range.begin), materialize(emitter, end),
+      range.dynamicStep ? range.dynamicStep : indexConstant(emitter, range.step), values);
   fillBlock<scf::YieldOp>(emitter, loop.getBody(), [&] { return emitBody(loop.getBody()); });
   return regroup(emitter, loop.getResults(), initial);
 }

@@ -45,6 +45,8 @@ struct Range {
   Index begin;
   llvm::SmallVector<Index, 2> ends;
   int64_t step = 1;
+  /// If not null, a positive index that takes the place of `step`.
+  mlir::Value dynamicStep;
   /// Clear it to keep the loop even where the emitter unrolls.
   bool mayUnroll = true;
 

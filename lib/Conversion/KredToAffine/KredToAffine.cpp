@@ -1,5 +1,6 @@
 // Turns a kernel's function into tile functions for a CPU.
 
+#include "GridSweep.h"
 #include "StageFunctions.h"
 
 #include "kred/Conversion/Passes.h"
@@ -37,7 +38,7 @@ struct ConvertKredToAffinePass : kred::impl::ConvertKredToAffineBase<ConvertKred
       for (ReduceOp op : function.getOps<ReduceOp>())
         if (isTwoSided(op) && !canShareSweep(op))
           return op.emitOpError() << "keeps both sides; run kred-split-sweeps first";
-    return lowerStages(module, [&](ReduceOp op, size_t number) -> StageOp {
+    auto emit = [&](ReduceOp op, size_t number) -> StageOp {
       if (transposed && isTwoSided(op) && !isIndexed(op))
         op.swapSides();
       Tiling tiling(op, *target, schedule, wideIndices);
@@ -46,6 +47,9 @@ struct ConvertKredToAffinePass : kred::impl::ConvertKredToAffineBase<ConvertKred
       OpBuilder builder(op->getParentOp());
       emitStageFunctions(builder, tiling, number);
       return static_cast<StageOp &>(tiling);
+    };
+    return lowerStages(module, emit, [&](GridStage &grid, size_t number) {
+      emitGridSweep(grid, *target, number);
     });
   }
 };

@@ -1,5 +1,6 @@
 // Turns a kernel's function into GPU kernels: for each stage, a sweep and a merge.
 
+#include "GridKernel.h"
 #include "Scatter.h"
 #include "ThreadTile.h"
 
@@ -140,7 +141,7 @@ struct ConvertKredToGPUPass : kred::impl::ConvertKredToGPUBase<ConvertKredToGPUP
           return op.emitOpError() << "keeps both sides; run kred-split-sweeps first";
 
     gpu::GPUModuleOp kernels = addGpuModule(module);
-    return lowerStages(module, [&](ReduceOp op, size_t number) -> StageOp {
+    auto emit = [&](ReduceOp op, size_t number) -> StageOp {
       Layout layout(op, schedule, wideIndices);
       auto define = [&](const char *name, auto emit) {
         KernelBuilder kernel(kernels, getStageSymbol(number, name), op.getLoc(),
@@ -151,6 +152,9 @@ struct ConvertKredToGPUPass : kred::impl::ConvertKredToGPUBase<ConvertKredToGPUP
       if (hasMerge(layout))
         define("merge", emitMerge);
       return static_cast<StageOp &>(layout);
+    };
+    return lowerStages(module, emit, [&](GridStage &grid, size_t number) {
+      emitGridKernel(kernels, grid, number);
     });
   }
 };

@@ -24,6 +24,10 @@ DictionaryAttr encodeStage(const Stage &stage, Builder &builder) {
           }));
   addList("rows", {stage.rows.argument, stage.rows.size});
   addList("columns", {stage.columns.argument, stage.columns.size});
+  SmallVector<int64_t> lengths;
+  for (Extent length : stage.lengths)
+    lengths.append({length.argument, length.axis});
+  addList("lengths", lengths);
   addList("field_bytes",
           llvm::map_to_vector(stage.fields, [](Stage::Field f) { return f.elementBytes; }));
   addList("field_widths",
@@ -49,6 +53,9 @@ Stage decodeStage(DictionaryAttr entries) {
     stage.sideOutputs.push_back({static_cast<SideOutput::Kind>(kind), buffer});
   stage.rows = {getList(entries, "rows")[0], getList(entries, "rows")[1]};
   stage.columns = {getList(entries, "columns")[0], getList(entries, "columns")[1]};
+  for (ArrayRef<int64_t> rest = getList(entries, "lengths"); !rest.empty();
+       rest = rest.drop_front(2))
+    stage.lengths.push_back({rest[0], 1, rest[1]});
   for (auto [bytes, width] :
        llvm::zip_equal(getList(entries, "field_bytes"), getList(entries, "field_widths")))
     stage.fields.push_back({bytes, width});

@@ -1,5 +1,6 @@
 #include "Stages.h"
 
+#include "../Grid/GridStage.h"
 #include "kred/Conversion/Passes.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -66,6 +67,31 @@ public:
     }
   }
 
+  void addStage(const GridStage &grid) {
+    ReduceOp op = grid.op;
+    Stage &stage = plan.stages.emplace_back(grid.stage);
+    for (BlockArgument argument : op.getBody()->getArguments()) {
+      Value input = op.getOperand(argument.getArgNumber());
+      stage.inputs.push_back(buffers.lookup(input));
+      for (auto [axis, size] : llvm::enumerate(grid.getShape(argument)))
+        if (ShapedType::isDynamic(size))
+          stage.lengths.push_back({getRows(input).argument, 1, static_cast<int64_t>(axis)});
+    }
+    stage.rows = getExtent(op, Role::I);
+    for (const GridStage::Output &output : grid.outputs) {
+      Extent rows = output.like ? getRows(op.getOperand(output.like.getArgNumber())) : stage.rows;
+      int64_t buffer = addBuffer(output.result, rows, getWidth(output.result));
+      if (grid.scatters(output))
+        stage.sideOutputs.push_back({SideOutput::Kind::Scatter, buffer});
+      else
+        stage.outputs.push_back(buffer);
+      if (stage.isInverted)
+        stage.rows = rows;
+    }
+  }
+
+  size_t countStages() const { return plan.stages.size(); }
+
   Plan finish(ValueRange results) {
     for (Value result : results)
       plan.results.push_back(buffers.lookup(result));
@@ -93,8 +119,9 @@ private:
 
 bool isArray(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor && tensor.getElementType().isIntOrFloat() &&
-         isFeatureVector(tensor.clone(tensor.getShape().take_back()));
+  return tensor && tensor.getElementType().isIntOrFloat() && tensor.getRank() > 0 &&
+         (tensor.getShape().back() == 0 ||
+          isFeatureVector(tensor.clone(tensor.getShape().take_back())));
 }
 
 LogicalResult checkStage(Operation &op) {
@@ -118,7 +145,8 @@ LogicalResult checkStage(Operation &op) {
 
 } // namespace
 
-LogicalResult kred::lowerStages(ModuleOp module, function_ref<StageOp(ReduceOp, size_t)> emit) {
+LogicalResult kred::lowerStages(ModuleOp module, function_ref<StageOp(ReduceOp, size_t)> emit,
+                                function_ref<void(GridStage &, size_t)> emitGrid) {
   auto functions = module.getOps<func::FuncOp>();
   if (!llvm::hasSingleElement(functions) || !(*functions.begin()).getBody().hasOneBlock() ||
       !llvm::all_of((*functions.begin()).getArgumentTypes(), isArray))
@@ -129,8 +157,19 @@ LogicalResult kred::lowerStages(ModuleOp module, function_ref<StageOp(ReduceOp, 
     if (failed(checkStage(op)))
       return failure();
   PlanBuilder plan(function);
-  for (auto [number, op] : llvm::enumerate(function.getOps<ReduceOp>()))
-    plan.addStage(emit(op, number));
+  DenseSet<Operation *> absorbed;
+  for (ReduceOp op : function.getOps<ReduceOp>()) {
+    if (absorbed.contains(op))
+      continue;
+    if (!isGrid(op)) {
+      plan.addStage(emit(op, plan.countStages()));
+      continue;
+    }
+    for (GridStage &grid : GridStage::split(op, absorbed)) {
+      emitGrid(grid, plan.countStages());
+      plan.addStage(grid);
+    }
+  }
   module->setAttr(kPlanAttr,
                   encodePlan(plan.finish(function.front().getTerminator()->getOperands()),
                              module.getContext()));

@@ -27,9 +27,13 @@ struct StageOp {
   llvm::SmallVector<Reduction> rowReductions, sideReductions;
 };
 
-/// Checks the module's function, and replaces it by a plan and by what `emit` makes of each op.
+struct GridStage;
+
+/// Checks the module's function, and replaces it by a plan and by what `emit` makes of each op. A
+/// grid goes to `emitGrid`, perhaps as several stages.
 mlir::LogicalResult lowerStages(mlir::ModuleOp module,
-                                llvm::function_ref<StageOp(ReduceOp, size_t number)> emit);
+                                llvm::function_ref<StageOp(ReduceOp, size_t number)> emit,
+                                llvm::function_ref<void(GridStage &, size_t number)> emitGrid);
 
 } // namespace kred
 

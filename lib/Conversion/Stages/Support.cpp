@@ -26,19 +26,64 @@ bool kred::isIndexed(ReduceOp op) {
                       [](Operation &inner) { return holdsIntegers(inner.getResult(0)); });
 }
 
+bool kred::isGrid(ReduceOp op) {
+  auto isNarrow = [](Operation &inner) {
+    auto contract = dyn_cast<ContractOp>(inner);
+    return llvm::none_of(inner.getOperands(), isWide) &&
+           llvm::none_of(inner.getResults(), isWide) && !isa<SoftDtwOp, SoftDtwGradientOp>(inner) &&
+           !(contract && isLooped(contract));
+  };
+  return op.getJShape().empty() && !op.getIShape().empty() && !keeps(op, Keep::J) &&
+         (isIndexed(op) || op.getIShape().size() > 1) && llvm::all_of(*op.getBody(), isNarrow);
+}
+
+/// Whether it reads an operand in a way that only a grid can.
+static bool needsGrid(ReduceOp op) {
+  return !op.getOps<SizeOp>().empty() ||
+         llvm::any_of(op.getBody()->getArguments(), [](Value argument) {
+           return getWidth(argument) == 0 || cast<ShapedType>(argument.getType()).getRank() > 2;
+         });
+}
+
+static bool hasSlots(ReduceOp op) {
+  return op.getJShape().size() == 2 && ShapedType::isStaticShape(op.getJShape()) &&
+         op.hasPairArray() && !op.findInput(Role::J);
+}
+
+static bool hasSeveralAxes(ReduceOp op) {
+  return op.getIShape().size() > 1 || (op.getJShape().size() > 1 && !hasSlots(op));
+}
+
+bool kred::computesOnGrids(ReduceOp op) {
+  return needsGrid(op) || hasSeveralAxes(op) || llvm::any_of(*op.getBody(), [](Operation &inner) {
+           return isa<FloorIndexOp, ConfineOp, arith::AddIOp, arith::SubIOp, arith::MulIOp,
+                      arith::DivSIOp, arith::MinSIOp, arith::MaxSIOp, arith::CmpIOp>(inner);
+         });
+}
+
 bool kred::hasRows(ReduceOp op, Role role) {
   return role == Role::Whole || !op.getShape(role == Role::Pair ? Role::I : role).empty();
 }
 
 static LogicalResult checkAxes(ReduceOp op) {
-  // Two static axes hold the slots of a k-min.
-  bool hasSlots = op.getJShape().size() == 2 && ShapedType::isStaticShape(op.getJShape()) &&
-                  op.hasPairArray() && !op.findInput(Role::J);
-  if (op.getIShape().size() > 1 || (op.getJShape().size() > 1 && !hasSlots))
-    return op.emitOpError() << "cannot be lowered: i and j may have one axis each";
-  for (BlockArgument argument : op.getBody()->getArguments())
-    if (cast<ShapedType>(argument.getType()).getRank() > 2)
-      return op.emitOpError() << "cannot be lowered: a whole operand may have one axis";
+  constexpr size_t kMostAxes = 16;
+  if (op.getIShape().size() > kMostAxes || op.getJShape().size() > kMostAxes ||
+      llvm::any_of(op.getBody()->getArgumentTypes(), [](Type type) {
+        return cast<ShapedType>(type).getShape().size() > kMostAxes + 1;
+      }))
+    return op.emitOpError() << "cannot be lowered: a grid may have " << kMostAxes << " axes";
+  if (isGrid(op))
+    return success();
+  // With no indices and only one side, the axes are as good as one.
+  bool isFlat = !isIndexed(op) && (op.getIShape().empty() || op.getJShape().empty());
+  if (hasSeveralAxes(op) && !isFlat)
+    return op.emitOpError() << "cannot be lowered: i and j may have one axis each, but in a grid, "
+                               "which has no j and widths up to "
+                            << kMaxUnrolledWidth;
+  if (needsGrid(op))
+    return op.emitOpError() << "cannot be lowered: a whole operand may have one axis, and no size "
+                               "can be read, but in a grid, which has no j and widths up to "
+                            << kMaxUnrolledWidth;
   return success();
 }
 

@@ -31,6 +31,17 @@ Val locate(const Val &array, int64_t firstAxis, const Features &coordinates, Val
   return isInside;
 }
 
+static Val confine(Boundary rule, const Val &coordinate, const Val &length) {
+  Val size = length.atLeast(1);
+  if (rule == Boundary::Clamp)
+    return coordinate.atLeast(0).atMost(size - 1);
+  Val period = rule == Boundary::Wrap ? size : size * 2 - (rule == Boundary::Reflect ? 2 : 0);
+  period = period.atLeast(1);
+  Val rest = coordinate % period;
+  rest = select(rest < 0, rest + period, rest);
+  return select(rest < size, rest, period - rest - (rule == Boundary::Symmetric ? 1 : 0));
+}
+
 static bool givesItsInput(Operation *op) {
   return isa<StopGradientOp, AssumeNormalOp, WithDerivativeOp, WithCotangentOp>(op);
 }
@@ -58,7 +69,7 @@ LogicalResult checkFormula(ReduceOp op) {
   for (Operation *inner : getLiveOps(op)) {
     if (isa<TangentOp, CotangentOp>(inner))
       return inner->emitOpError() << "has no value outside of a rule for a derivative";
-    if (!isa<GatherOp>(inner) && !llvm::all_of(inner->getOperandTypes(), isFeatureVector))
+    if (!isa<GatherOp, SizeOp>(inner) && !llvm::all_of(inner->getOperandTypes(), isFeatureVector))
       return inner->emitOpError() << "cannot read a whole operand; only 'kred.gather' can";
   }
   return success();
@@ -173,6 +184,25 @@ Features Formula::compute(Operation *inner) {
       .Case([&](IndexOp index) {
         Features coordinates = fromScalars(index.getSide() == Role::I ? point.i : point.j);
         return each([&](const Val &c) { return coordinates(c).to(element); });
+      })
+      .Case([&](SizeOp size) {
+        auto source = cast<BlockArgument>(size.getSource());
+        Val array = emitter.wrap(op.getOperand(source.getArgNumber()));
+        Vals lengths;
+        for (int64_t axis = 0; axis < getWidth(result); ++axis)
+          lengths.push_back(emitter.toIndex(array.getSize(op.getBatchRank() + axis)).to(element));
+        return fromScalars(lengths);
+      })
+      .Case([&](FloorIndexOp) {
+        return each([&](const Val &c) {
+          Val input = x(c), limited = select(input > -kMaxFloorIndex, input, -kMaxFloorIndex);
+          return limited.atMost(kMaxFloorIndex)
+              .apply<math::FloorOp>()
+              .cast<arith::FPToSIOp>(element);
+        });
+      })
+      .Case([&](ConfineOp confining) {
+        return each([&](const Val &c) { return confine(confining.getRule(), x(c), y(c)); });
       })
       .Default([&](Operation *) { return computeOther(inner); });
 }

@@ -20,8 +20,8 @@ bool shouldFold(const Invocation &call) {
   return isSplitForced() ||
          std::any_of(reductions.begin(), reductions.end(), [&](const auto &reduction) {
            return multiplyAll(call.shapes.batch,
-                              multiply(call.shapes.getRows(reduction.rowAxis),
-                                       call.shapes.getRows(reduction.columnAxis))) > kManyPairs;
+                              multiply(call.shapes.getRows(reduction.rowAxes),
+                                       call.shapes.getRows(reduction.columnAxes))) > kManyPairs;
          });
 }
 
@@ -138,7 +138,8 @@ private:
       } else if (!layout.isDense() && bytes > 0) {
         view = layOutDensely(batch, source.rows, layout.getRowBytes());
         view.data = queue.allocate(bytes);
-        queueCopy(queue, batch, view, source, layout.elementBytes,
+        const ItemLayout::Lines lines(layout, batch, source, view.data);
+        queueCopy(queue, lines.batch, lines.to, lines.from, layout.elementBytes,
                   {layout.sizes[0], layout.sizes[1], layout.sizes[2]},
                   {layout.strides[0], layout.strides[1], layout.strides[2]});
       }

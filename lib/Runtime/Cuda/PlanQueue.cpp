@@ -120,7 +120,7 @@ private:
   const Plan &choosePlan(size_t number, Pairs pairs) {
     std::optional<Schedule> forced = getForcedSchedule();
     const Plan *chosen = &plan;
-    if (!plan.stages[number].hasRanges() &&
+    if (!plan.stages[number].hasRanges() && !plan.stages[number].isGrid() &&
         (forced ? forced == Schedule::Columns : prefersColumns(plan.stages[number], pairs)))
       queue.check(run.variants.findPlan(Schedule::Columns, run.foldScales, chosen));
     return *chosen;
@@ -139,6 +139,7 @@ private:
       return;
     Pairs pairs{part.countItems(), measure(call, plan.stages[number].rows),
                 measure(call, plan.stages[number].columns)};
+    pairs.rows /= std::max<int64_t>(1, plan.stages[number].planes);
     const Plan &chosen = choosePlan(number, pairs);
     const Stage &stage = chosen.stages[number];
     TaskList list;
@@ -163,6 +164,8 @@ private:
       part.addArray(array, words);
       words.push_back(arrays[array]->rows);
     }
+    for (Extent length : stage.lengths)
+      words.push_back(measure(call, length));
 
     launchTasks(*chosen.program, getStageSymbol(number, "sweep"), grid, stage.threads, words);
     words[0] = 0;

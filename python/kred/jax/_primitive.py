@@ -76,7 +76,7 @@ def _evaluate_shapes(*avals: Any, routine: Routine, origin: Origin | None) -> li
                 f"{label} is sharded over an explicit mesh axis; call kred inside jax.shard_map, "
                 "or under jax.sharding.auto_axes"
             )
-        rows = aval.shape[-slot.rank] if slot.axis >= 0 else 0
+        rows = aval.shape[-slot.rank] if slot.axes else 0
         if type(rows) is int and rows > np.iinfo(indices).max and any(s.is_index for s in signature.results):
             raise ValueError(f"{label} has {rows} rows, too many for {indices} indices; set jax_enable_x64")
     # The model's type says over which mesh axes it varies.

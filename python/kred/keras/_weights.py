@@ -76,7 +76,7 @@ def _weight(slot: Slot, start: Any, shape: Any) -> Weight:
             a not in (1, b) for a, b in zip(own[::-1], shape[::-1], strict=False)
         ):
             raise ValueError(f"weights['{name}'] has shape {own}, which does not broadcast to {shape}")
-    elif not own and slot.axis >= 0:
+    elif not own and slot.axes:
         example = ", ".join(map(str, ("rows", *slot.shape)))
         raise ValueError(f"weights['{name}'] has no shape of its own; add shapes={{'{name}': ({example})}}")
     return Weight(name, (own or slot.shape) if shape is None else shape, start)

@@ -97,12 +97,12 @@ def result_shapes(signature: Signature, operands: Sequence[Any]) -> list[Any]:
         shape = _namespace.shape(value)
         if len(shape) > slot.rank:
             batch = tf.broadcast_dynamic_shape(batch, tf.stack(shape[: -slot.rank]))
-        if slot.axis >= 0:
-            rows.setdefault(slot.axis, shape[-slot.rank])
+        for position, axis in enumerate(slot.axes):
+            rows.setdefault(axis, shape[position - slot.rank])
     return [
         tf.shape(operands[slot.like], out_type=tf.int32)
         if slot.like >= 0
-        else tf.concat([batch, tf.stack([*([rows[slot.axis]] if slot.axis >= 0 else []), *slot.shape])], 0)
+        else tf.concat([batch, tf.stack([*[rows[axis] for axis in slot.axes], *slot.shape])], 0)
         for slot in signature.results
     ]
 

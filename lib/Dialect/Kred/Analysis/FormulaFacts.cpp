@@ -16,8 +16,8 @@ FormulaFacts::FormulaFacts(ReduceOp op) {
   }
   for (Operation &inner : body->without_terminator()) {
     // Coordinates and gathers make sense only in the op that they were written for.
-    auto bits = static_cast<unsigned>(isa<IndexOp, GatherOp>(inner) ? Dependence::Pair
-                                                                    : Dependence::Neither);
+    auto bits = static_cast<unsigned>(isa<IndexOp, SizeOp, GatherOp>(inner) ? Dependence::Pair
+                                                                            : Dependence::Neither);
     for (Value operand : inner.getOperands())
       bits |= static_cast<unsigned>(getDependence(operand));
     dependences[inner.getResult(0)] = static_cast<Dependence>(bits);
@@ -72,7 +72,7 @@ bool FormulaFacts::mayCancel(Operation *op) const {
 bool kred::isJump(Operation *op) {
   if (isa<arith::CmpFOp>(op))
     return !std::isinf(matchSplat(op->getOperand(1)).value_or(0));
-  return isa<math::FloorOp, math::RoundOp, math::AsinOp, math::AcosOp>(op);
+  return isa<FloorIndexOp, math::FloorOp, math::RoundOp, math::AsinOp, math::AcosOp>(op);
 }
 
 void FormulaFacts::findFragile(ReduceOp op) {

@@ -183,6 +183,13 @@ LogicalResult IndexOp::verify() {
   return success();
 }
 
+LogicalResult SizeOp::verify() {
+  int64_t axes = getSource().getType().getRank() - 1;
+  if (axes != getWidth(getResult()))
+    return emitOpError() << "must give one length for each of the " << axes << " axes";
+  return success();
+}
+
 LogicalResult GatherOp::verify() {
   int64_t axes = getSource().getType().getRank() - 1;
   if (axes != getWidth(getCoordinates()))

@@ -44,7 +44,10 @@ static LogicalResult verifyRanges(ReduceOp op, unsigned number) {
 static LogicalResult verifyInput(ReduceOp op, unsigned number) {
   auto type = cast<RankedTensorType>(op.getOperand(number).getType());
   Role role = op.getRole(number);
-  if (type.getRank() == 0 || !isFeatureVector(type.clone(type.getShape().take_back())))
+  bool onlySizes = type.getRank() > 1 && type.getShape().back() == 0 && !type.getEncoding() &&
+                   type.getElementType().isInteger(64) && (role == Role::I || role == Role::Whole);
+  if (!onlySizes &&
+      (type.getRank() == 0 || !isFeatureVector(type.clone(type.getShape().take_back()))))
     return op.emitOpError() << "operand #" << number << " must end in a static width from 1 to "
                             << kMaxWidth;
 

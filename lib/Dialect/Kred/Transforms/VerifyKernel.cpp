@@ -1,5 +1,6 @@
 #include "kred/Dialect/Kred/Transforms/Passes.h"
 
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace kred {
@@ -15,6 +16,14 @@ namespace {
 bool isSourceOp(Operation *op) {
   if (isa<KredDialect>(op->getDialect()))
     return !isa<AssumeNormalOp>(op);
+  if (isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
+    return cast<arith::ArithIntegerOverflowFlagsInterface>(op).getOverflowAttr().getValue() ==
+           arith::IntegerOverflowFlags::none;
+  // No other divisor is safe.
+  if (APInt divisor; isa<arith::DivSIOp>(op))
+    return matchPattern(op->getOperand(1), m_ConstantInt(&divisor)) && divisor.isStrictlyPositive();
+  if (isa<arith::MinSIOp, arith::MaxSIOp, arith::CmpIOp>(op))
+    return true;
   return isa<arith::ConstantOp, arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp,
              arith::NegFOp, arith::MinimumFOp, arith::MaximumFOp, arith::CmpFOp, arith::SelectOp,
              arith::AndIOp, arith::OrIOp, arith::XOrIOp, arith::SIToFPOp, math::AbsFOp,

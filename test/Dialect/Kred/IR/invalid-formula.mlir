@@ -85,3 +85,15 @@ func.func @warping_table(%v: tensor<5000xf32>, %g: tensor<1xf32>) {
   %0 = kred.soft_dtw %v, %v, %g : tensor<5000xf32>, tensor<5000xf32> -> tensor<1xf32>
   return
 }
+
+// -----
+
+func.func @sizes(%a: tensor<?x?x1xf32>) {
+  %out = kred.reduce over(i = [2], j = []) whole(%x = %a : tensor<?x?x1xf32>) into [#kred.reducer<map>] -> tensor<2x1xf32> {
+    // expected-error @below {{must give one length for each of the 2 axes}}
+    %n = kred.size %x : tensor<?x?x1xf32> -> tensor<1xi64>
+    %v = arith.sitofp %n : tensor<1xi64> to tensor<1xf32>
+    kred.yield %v : tensor<1xf32>
+  }
+  return
+}

@@ -29,6 +29,8 @@ constexpr llvm::StringLiteral kAccumulateAttr = "kred.accumulate";
 
 /// The limit on widths and on k. Positions up to here are exact in f32.
 constexpr int64_t kMaxWidth = int64_t{1} << 24;
+/// The limit of kred.floor_index.
+constexpr int64_t kMaxFloorIndex = int64_t{1} << 30;
 /// The limit on the ops of one kernel.
 constexpr int64_t kMaxOps = 100'000;
 

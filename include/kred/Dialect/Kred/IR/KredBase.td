@@ -61,6 +61,14 @@ def Kred_AccumulationAttr : EnumAttr<Kred_Dialect, Kred_Accumulation, "accumulat
   let assemblyFormat = "`<` $value `>`";
 }
 
+def Kred_Boundary : Kred_Enum<"Boundary", "how a coordinate is brought back into an axis", [
+  I32EnumAttrCase<"Clamp", 0, "clamp">,
+  I32EnumAttrCase<"Symmetric", 1, "symmetric">,
+  I32EnumAttrCase<"Reflect", 2, "reflect">,
+  I32EnumAttrCase<"Wrap", 3, "wrap">]>;
+
+def Kred_BoundaryAttr : EnumAttr<Kred_Dialect, Kred_Boundary, "boundary">;
+
 def Kred_Keep : Kred_Enum<"Keep", "what indexes a result", [
   I32EnumAttrCase<"I", 0, "i">,
   I32EnumAttrCase<"J", 1, "j">,

@@ -48,6 +48,8 @@ def Kred_ReduceOp : Kred_Op<"reduce", [IsolatedFromAbove, SingleBlock,
     | `ranges` | one dynamic axis, then 4 | not to be read |
     | `swapped_ranges` | the same | not to be read |
 
+    An `i` or `whole` operand of `i64` may have the width 0. It then only gives sizes.
+
     With `ranges`, the op takes only the pairs in some *blocks*. Each row of that `i64` operand is
     one: the first i, the end of i, the first j and the end of j. In `swapped_ranges`, j comes first.
     Blocks may be empty and in any order. A call fails if they overlap or leave the index space.
@@ -57,7 +59,8 @@ def Kred_ReduceOp : Kred_Op<"reduce", [IsolatedFromAbove, SingleBlock,
     `k` or `ij`, a width of 1 is left out.
 
     The back ends lower one i axis, one j axis or several static ones, and `whole` operands of
-    one axis. They do not lower `keep = none`. If some results keep i and others j, all must be sums.
+    one axis. With no j, and widths up to 16, the op is a *grid*: i and `whole` operands may then
+    have several axes. They do not lower `keep = none`. If some results keep i and others j, all must be sums.
     Ranges must be an argument of the kernel, and do not go with indices.
   }];
   let arguments = (ins
@@ -302,6 +305,44 @@ def Kred_IndexOp : Kred_Op<"index", [HasParent<"ReduceOp">]> {
   let results = (outs Kred_Integers:$result);
   let assemblyFormat = "$side attr-dict `:` type($result)";
   let hasVerifier = 1;
+}
+
+def Kred_SizeOp : Kred_Op<"size", [HasParent<"ReduceOp">]> {
+  let summary = "the lengths of the axes of a `whole` operand, without its width";
+  let arguments = (ins Kred_Array:$source);
+  let results = (outs Kred_Integers:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Kred_FloorIndexOp : Kred_Op<"floor_index", [SameOperandsAndResultShape]> {
+  let summary = "the greatest integer that is not above its input";
+  let description = [{
+    The result is limited to ±2^30, and is -2^30 for NaN. So any float gives a coordinate that is safe
+    to add to.
+  }];
+  let arguments = (ins Kred_Floats:$input);
+  let results = (outs Kred_Integers:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+}
+
+def Kred_ConfineOp : Kred_Op<"confine", [SameOperandsAndResultType]> {
+  let summary = "a coordinate, brought into an axis of length `size` by a boundary rule";
+  let description = [{
+    A gather at confined coordinates has that boundary rule, and so has the scatter that is its
+    transpose. An axis `a b c` continues as follows, at any distance. For a size under 1 the result
+    is 0.
+
+    | Rule | Before | After |
+    |---|---|---|
+    | `clamp` | a a a | c c c |
+    | `symmetric` | c b a | c b a |
+    | `reflect` | b c b | b a b |
+    | `wrap` | a b c | a b c |
+  }];
+  let arguments = (ins Kred_BoundaryAttr:$rule, Kred_Integers:$input, Kred_Integers:$size);
+  let results = (outs Kred_Integers:$result);
+  let assemblyFormat = "$rule $input `,` $size attr-dict `:` type($result)";
 }
 
 def Kred_GatherOp : Kred_Op<"gather", [AllElementTypesMatch<["source", "result"]>]> {

@@ -38,6 +38,7 @@ def Differentiate : Pass<"kred-differentiate", "::mlir::func::FuncOp"> {
     | Mode | Takes the arguments, and then | Gives |
     |---|---|---|
     | `vjp` | a cotangent for each of `outputs` | a gradient for each of `wrt` |
+    | `adjoint` | the same, but each of `wrt` is an `i64` array of width 0 | the same, with all the batch axes. The kernel must be linear in `wrt` |
     | `jvp` | a tangent for each of `wrt` | a tangent for each of `outputs` |
     | `forward` | nothing | the results, then residuals |
     | `backward` | the saved results, and cotangents | as `vjp` |
@@ -51,7 +52,7 @@ def Differentiate : Pass<"kred-differentiate", "::mlir::func::FuncOp"> {
     scatter back.
   }];
   let options = [
-    Option<"modeName", "mode", "std::string", "\"vjp\"", "vjp, jvp, forward, backward or tangent">,
+    Option<"modeName", "mode", "std::string", "\"vjp\"", "vjp, adjoint, jvp, forward, backward or tangent">,
     ListOption<"wrt", "wrt", "int64_t", "The positions of arguments">,
     ListOption<"outputs", "outputs", "int64_t", "The positions of results; by default all floats">
   ];

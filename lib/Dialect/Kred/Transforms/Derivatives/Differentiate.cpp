@@ -215,6 +215,39 @@ LogicalResult checkPositions(func::FuncOp function, StringRef what, ArrayRef<int
   return success();
 }
 
+/// A linear kernel's gradient reads only the shape of its argument, so the width becomes 0.
+LogicalResult dropValues(BlockArgument argument) {
+  auto empty = [](Value array) {
+    auto shape = llvm::to_vector(cast<ShapedType>(array.getType()).getShape());
+    shape.back() = 0;
+    array.setType(RankedTensorType::get(shape, IntegerType::get(array.getContext(), 64)));
+  };
+  Role role = getArgumentRole(argument);
+  if (role != Role::I && role != Role::Whole)
+    return emitError(UnknownLoc::get(argument.getContext()))
+           << "an adjoint is in an argument that is indexed by i, or whole";
+  for (OpOperand &use : argument.getUses()) {
+    Value inner = cast<ReduceOp>(use.getOwner()).getBody()->getArgument(use.getOperandNumber());
+    if (!llvm::all_of(inner.getUsers(), llvm::IsaPred<SizeOp>))
+      return emitError(UnknownLoc::get(argument.getContext()))
+             << "the formula is not linear in its input, so it has no adjoint";
+    empty(inner);
+  }
+  empty(argument);
+  return success();
+}
+
+LogicalResult makeAdjoint(func::FuncOp function, ArrayRef<int64_t> wrt) {
+  for (int64_t number : wrt)
+    if (failed(dropValues(function.getArgument(number))))
+      return failure();
+  Results results(function);
+  for (NamedAttrList &attributes : results.attributes)
+    attributes.erase(kLikeAttr);
+  results.returnFrom(function);
+  return success();
+}
+
 struct DifferentiatePass : kred::impl::DifferentiateBase<DifferentiatePass> {
   using Base::Base;
 
@@ -225,7 +258,7 @@ struct DifferentiatePass : kred::impl::DifferentiateBase<DifferentiatePass> {
 
   LogicalResult differentiate(func::FuncOp function) {
     auto mode = llvm::StringSwitch<std::optional<Mode>>(modeName)
-                    .Case("vjp", Mode{true, false})
+                    .Cases({"vjp", "adjoint"}, Mode{true, false})
                     .Case("jvp", Mode{false, false})
                     .Case("backward", Mode{true, true})
                     .Case("tangent", Mode{false, true})
@@ -255,7 +288,7 @@ struct DifferentiatePass : kred::impl::DifferentiateBase<DifferentiatePass> {
     else if (failed(Differentiator(function, *mode, wrt, chosen).run()))
       return failure();
     simplifySource(function);
-    return success();
+    return modeName == "adjoint" ? makeAdjoint(function, wrt) : success();
   }
 };
 
