@@ -6,7 +6,16 @@ from support import ROOT, run_python
 
 
 @pytest.mark.parametrize(
-    "name", ["sinkhorn_flow", "chamfer_registration", "gaussian_process", "k_means", "multiscale_sum"]
+    "name",
+    [
+        "sinkhorn_flow",
+        "chamfer_registration",
+        "gaussian_process",
+        "k_means",
+        "multiscale_sum",
+        "tv_denoising",
+        "learnt_denoiser",
+    ],
 )
 def test_example(name, tmp_path):
     picture = tmp_path / "picture.png"
