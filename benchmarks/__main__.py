@@ -1,4 +1,4 @@
-"""Time kred beside KeOps, JAX, PyTorch, TensorFlow and faiss. A full run rewrites the docs' figures."""
+"""Time kred beside KeOps, JAX, PyTorch, TensorFlow and specialists. A full run rewrites the docs' figures."""
 
 import argparse
 import os
@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 
-from . import embedding, frameworks, latency, libraries, raising, scaling, sparse, throughput, wide
+from . import embedding, frameworks, grids, latency, libraries, raising, scaling, sparse, throughput, wide
 from .cases import FORMULAS, GRADIENT_FORMULAS, WORKLOADS, Case
-from .contenders import CACHE, CONTENDERS, JAX, KRED, TENSORFLOW, WIDE_CONTENDERS, Contender
+from .contenders import CACHE, CONTENDERS, GRID_CONTENDERS, JAX, KRED, TENSORFLOW, WIDE_CONTENDERS, Contender
 from .gpu.instructions import count_instructions
 from .gpu.races import KredFailedError, measure_calls
 from .machine import describe_machine
@@ -21,8 +21,10 @@ RACES = ("workloads", "formulas", "gradient-formulas")
 CPU_SECTIONS = (*RACES, "threads", "alternating", "sizes", "first-call", "first-gradient", "warm-call")
 KEOPS_SECTIONS = ("ranges", "libraries", "first-job")
 HOST_SECTIONS = ("frameworks", "embedding", "raising")
-SECTIONS = (*CPU_SECTIONS, *wide.SECTIONS, *HOST_SECTIONS, *KEOPS_SECTIONS, "gpu-instructions", "gpu-times")
-LIBRARIES = (*CONTENDERS, TENSORFLOW, *WIDE_CONTENDERS)
+# Each has a block of its own, with its verdicts and the machine, and so can be written alone.
+WRITABLE = (*wide.SECTIONS, "grids")
+SECTIONS = (*CPU_SECTIONS, *WRITABLE, *HOST_SECTIONS, *KEOPS_SECTIONS, "gpu-instructions", "gpu-times")
+LIBRARIES = (*CONTENDERS, TENSORFLOW, *WIDE_CONTENDERS, *GRID_CONTENDERS)
 CASES = dict(zip(RACES, (WORKLOADS, FORMULAS, GRADIENT_FORMULAS), strict=True)) | {
     name: section.cases for name, section in wide.SECTIONS.items()
 }
@@ -31,6 +33,8 @@ CASES = dict(zip(RACES, (WORKLOADS, FORMULAS, GRADIENT_FORMULAS), strict=True)) 
 def _entrants(section: str) -> tuple[Contender, ...]:
     if section in wide.SECTIONS:
         return wide.SECTIONS[section].contenders
+    if section == "grids":
+        return GRID_CONTENDERS
     return (*CONTENDERS, TENSORFLOW) if section == "frameworks" else CONTENDERS
 
 
@@ -46,13 +50,13 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--write",
         action="store_true",
-        help=f"put the figures into the docs, for whole sections among {', '.join(wide.SECTIONS)}",
+        help=f"put the figures into the docs, for whole sections among {', '.join(WRITABLE)}",
     )
     options = parser.parse_args()
     if options.write and (options.cases or options.contenders):
         parser.error("--write needs whole sections: leave out --cases and --contenders")
-    if options.write and not set(options.sections or SECTIONS) <= set(wide.SECTIONS):
-        parser.error(f"--write needs --sections among {', '.join(wide.SECTIONS)}: a full run writes the rest")
+    if options.write and not set(options.sections or SECTIONS) <= set(WRITABLE):
+        parser.error(f"--write needs --sections among {', '.join(WRITABLE)}: a full run writes the rest")
 
     options.is_full = not any(vars(options).values())
     if options.cases and not options.sections:
@@ -100,6 +104,7 @@ def _run(options: argparse.Namespace, wide_workers: list[Worker]) -> None:
         "first-gradient": lambda: latency.measure_first_calls(contenders, gradients=True),
         "warm-call": lambda: latency.measure_warm_calls(contenders),
         **{name: partial(race_wide, name) for name in wide.SECTIONS},
+        "grids": lambda: grids.measure_grids(options.contenders),
         "frameworks": lambda: frameworks.measure_frameworks(options.contenders, options.reuse_forms),
         "embedding": embedding.measure_embedding if KRED in contenders else Findings,
         "raising": raising.measure_raising if KRED in contenders else Findings,

@@ -15,6 +15,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from .cases import Case, Result
 from .contenders import KRED, Contender
+from .grid_cases import Job
 from .reference import KRED_TOLERANCE, Reference
 from .search import Run, fastest_form, seconds_per_call
 
@@ -42,13 +43,13 @@ class Session:
         # A GPU's results stay there while they are timed.
         self._fetch: Callable[[Any], Result] = getattr(self._module, "fetch", lambda result: result)
 
-    def prepare_fastest(self, case: Case, known_form: str | None = None) -> Prepared:
+    def prepare_fastest(self, case: Case | Job, known_form: str | None = None) -> Prepared:
         forms = list(self._forms(case))
         known = [form for form in forms if form.label == known_form]
         form, self._run = fastest_form(known or forms, self._contender.final_rounds)
         return Prepared(form.label, self._fetch(self._run()))
 
-    def prepare_all(self, case: Case) -> list[Prepared]:
+    def prepare_all(self, case: Case | Job) -> list[Prepared]:
         """Make a run of every form, so that they can take turns in one process."""
         self._runs = {form.label: form.build() for form in self._forms(case)}
         return [Prepared(label, self._fetch(run())) for label, run in self._runs.items()]

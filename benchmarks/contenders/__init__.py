@@ -83,3 +83,10 @@ WIDE_JAX = replace(JAX, module="wide_jax", final_rounds=1)
 WIDE_TORCH = replace(TORCH, module="wide_torch", forms="blocked_forms", final_rounds=1)
 # Those of the wide cases.
 WIDE_CONTENDERS = (KRED, FAISS, SDPA, WIDE_TORCH, WIDE_JAX)
+
+GRID_KRED = replace(KRED, module="grid_kred")
+GRID_TORCH = replace(TORCH, module="grid_torch", forms="forms", final_rounds=1)
+GRID_JAX = replace(JAX, module="grid_jax", final_rounds=1)
+SKIMAGE = Contender("skimage", "scikit-image", "skimage", "grid_skimage", "denoising")
+# Those of the operators on grids.
+GRID_CONTENDERS = (GRID_KRED, GRID_TORCH, GRID_JAX, SKIMAGE)
