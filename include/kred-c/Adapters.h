@@ -1,4 +1,4 @@
-/* The entry points that XLA and TensorFlow call. They are private, like Private.h. */
+/* The entry points for XLA, TensorFlow and Dask. They are private, like Private.h. */
 
 #ifndef KRED_C_ADAPTERS_H
 #define KRED_C_ADAPTERS_H
@@ -20,6 +20,11 @@ void *kred_private_get_xla_handler(int on_gpu, int major, int minor);
  * gives an empty text or the reason why it failed. */
 kred_private_text kred_private_register_tensorflow_op(void *library);
 kred_private_text kred_private_register_with_tensorflow_xla(void *library);
+
+/* For libraries that hold arrays in blocks. As JSON: a kernel for each op, which gives states that
+ * can be merged, and their dataflow. python/kred/_native.pyi lists the fields. */
+kred_private_code kred_private_split(const kred_private_kernel *kernel,
+                                     const kred_private_poll *poll, kred_private_text *text);
 
 /* NOLINTEND(readability-identifier-naming) */
 #pragma GCC visibility pop

@@ -1,5 +1,6 @@
 #include "kred-c/Private.h"
 
+#include "kred-c/Adapters.h"
 #include "kred/Compiler/Ahead.h"
 #include "kred/Compiler/DiskCache.h"
 #include "kred/Compiler/Kernel.h"
@@ -125,6 +126,12 @@ kred_private_code kred_private_add_ranges(const kred_private_kernel *kernel,
                                           kred_private_kernel **restricted) {
   std::unique_ptr<Kernel> created;
   return wrap(unwrap(kernel).addRanges({poll}, created), created, restricted);
+}
+
+kred_private_code kred_private_split(const kred_private_kernel *kernel,
+                                     const kred_private_poll *poll, kred_private_text *text) {
+  std::string description;
+  return report(unwrap(kernel).split({poll}, description), description, text);
 }
 
 void kred_private_release(kred_private_kernel *kernel) {

@@ -61,6 +61,11 @@ Status Kernel::addRanges(Poller poller, std::unique_ptr<Kernel> &kernel) const {
   });
 }
 
+Status Kernel::split(Poller poller, std::string &text) const {
+  return runJob(poller, text,
+                [source = source](std::string &result) { return kred::split(*source, result); });
+}
+
 Kernel::Kernel(std::string source, Signature signature)
     : Runnable(std::move(signature)),
       source(std::make_shared<const std::string>(std::move(source))) {}

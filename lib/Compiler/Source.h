@@ -20,6 +20,8 @@ Status readGrid(const GridFormula &grid, Source &source);
 Status readIR(llvm::StringRef text, Source &source);
 /// The pass is one on the kernel's function, from source IR to source IR.
 Status transform(llvm::StringRef text, std::unique_ptr<mlir::Pass> pass, Source &source);
+/// What Kernel::split gives.
+Status split(llvm::StringRef text, std::string &description);
 
 /// The function must be a kernel that the back ends lower.
 mlir::FailureOr<Signature> inferSignature(mlir::func::FuncOp function);

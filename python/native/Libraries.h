@@ -89,6 +89,8 @@ py::object run(const Program &program, const Library &library, py::handle argume
                uintptr_t team);
 /// From NumPy arrays to NumPy arrays.
 py::object offload(const Program &program, py::handle arguments, int ordinal);
+/// From arrays on a GPU to NumPy arrays.
+py::object fetch(const Program &program, py::handle arguments, int ordinal, uintptr_t stream);
 py::object enqueue(const Program &program, py::handle arguments, int ordinal, uintptr_t stream,
                    py::handle allocator);
 

@@ -104,6 +104,11 @@ py::str explain(const Program &program, const string &dtype) {
   });
 }
 
+py::str split(const Program &program) {
+  return getSlowText(
+      [&](auto *poll, auto *text) { return kred_private_split(program.kernel.get(), poll, text); });
+}
+
 void checkShapes(const Program &program, const std::vector<std::vector<int64_t>> &shapes) {
   const kred_private_kernel *kernel = program.kernel.get();
   std::vector<kred_private_array> arrays;
@@ -152,16 +157,20 @@ PYBIND11_MODULE(_native, module) {
       .def("explain", explain, "dtype"_a)
       .def("derive", derive, "mode"_a, "wrt"_a, "outputs"_a)
       .def("add_ranges", addRanges)
+      .def("split", split)
       .def("check", checkShapes)
       .def("run", runOnNumPy)
       .def("run_into",
            [](const Program &program, py::handle arguments, py::handle target) {
              return run(program, NumPy(target), arguments, 0, 0);
            })
+      .def("run_with", [](const Program &program, py::handle arguments,
+                          int threads) { return run(program, NumPy(), arguments, threads, 0); })
       .def("run_on",
            [](const Program &program, const Exchange &library, py::handle arguments, int threads,
               uintptr_t team) { return run(program, library, arguments, threads, team); })
       .def("offload", offload)
+      .def("fetch", fetch)
       .def("enqueue", enqueue);
   py::class_<Exchange>(module, "Exchange").def(py::init<py::tuple>());
   module.attr("_C_API") = makeApiCapsule();

@@ -91,6 +91,19 @@ struct Workspace {
   py::object owner;
 };
 
+/// Reads arrays on a GPU, and gives NumPy's.
+class ToHost final : public Library {
+public:
+  std::optional<Borrowed> borrow(py::handle object) const override { return source.borrow(object); }
+  py::object allocate(Element element, const kred_private_result &shape,
+                      void *&data) const override {
+    return NumPy().allocate(element, shape, data);
+  }
+
+private:
+  DeviceArrays source{py::handle()};
+};
+
 /// `execute` takes a poll, then what the C API's two ways to run both start with.
 template <typename Execute>
 py::object call(const Program &program, const Library &library, py::handle sequence,
@@ -130,6 +143,15 @@ py::object kred::python::run(const Program &program, const Library &library, py:
 py::object kred::python::offload(const Program &program, py::handle arguments, int ordinal) {
   const kred_private_device device{ordinal, nullptr, nullptr, nullptr};
   return call(program, NumPy(), arguments, [&](const kred_private_poll *poll, auto... common) {
+    return kred_private_run_on_device(common..., &device, poll);
+  });
+}
+
+py::object kred::python::fetch(const Program &program, py::handle arguments, int ordinal,
+                               uintptr_t stream) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const kred_private_device device{ordinal, reinterpret_cast<void *>(stream), nullptr, nullptr};
+  return call(program, ToHost(), arguments, [&](const kred_private_poll *poll, auto... common) {
     return kred_private_run_on_device(common..., &device, poll);
   });
 }

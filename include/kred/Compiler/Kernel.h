@@ -31,6 +31,8 @@ public:
   Status derive(DifferentiateOptions options, Poller poller, std::unique_ptr<Kernel> &kernel) const;
   /// The same kernel, with ranges as a last argument.
   Status addRanges(Poller poller, std::unique_ptr<Kernel> &kernel) const;
+  /// As JSON: a kernel for each op, which gives states that can be merged, and their dataflow.
+  Status split(Poller poller, std::string &text) const;
 
   /// The stage is "kred", "optimized", "affine", "gpu", "llvm" or "asm"; "helpers", for the PTX of
   /// the runtime's own kernels; or "formula" or "python", for people.
