@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _frameworks, _protocols
 from ._checks import type_name
 from ._signature import Signature
 
@@ -29,7 +30,7 @@ def operand(value: Any, name: str) -> Array | float:
 def array(value: Any, name: str) -> Array:
     """`value` as a plain ndarray of real numbers. An array is viewed, not copied."""
     if type(value) is not np.ndarray:
-        value = _convert(value, name)
+        value = convert(value, name)
     kind = value.dtype.kind
     if kind not in "biuf":
         raise TypeError(f"{name} {_why_not_real(value)}")
@@ -59,7 +60,7 @@ def normalise(arguments: Sequence[Any], signature: Signature) -> list[Array | fl
     ]
     dtype = common_dtype([value for value, is_index in operands if not is_index])
     return [
-        _cast(value, INT64 if is_index else dtype) if isinstance(value, np.ndarray) else value
+        cast(value, INT64 if is_index else dtype) if isinstance(value, np.ndarray) else value
         for value, is_index in operands
     ]
 
@@ -90,7 +91,7 @@ def is_foreign(value: Any) -> bool:
         return value.ndim > 0 and value.size > 0
     # TensorFlow 2.19's tensors lack `__dlpack__`.
     is_array = hasattr(value, "__dlpack__") or hasattr(value, "__tf_tensor__")
-    return is_array and not isinstance(value, np.generic)
+    return (is_array and not isinstance(value, np.generic)) or _protocols.is_dask(value)
 
 
 def astype(value: Any, dtype: np.dtype[Any], library: Any = np) -> Any:
@@ -109,13 +110,14 @@ def _indices(value: Any, name: str) -> Array:
     return indices
 
 
-def _cast(value: Array, dtype: np.dtype[Any]) -> Array:
+def cast(value: Array, dtype: np.dtype[Any]) -> Array:
     return value.view(dtype) if value.dtype == dtype and value.flags.aligned else astype(value, dtype)
 
 
-def _convert(value: Any, name: str) -> Array:
-    if hasattr(value, "__dlpack__") and not isinstance(value, (np.ndarray, np.generic)):
-        raise TypeError(f"{name} is a {type_name(value)}, not a NumPy array; convert it with numpy.asarray")
+def convert(value: Any, name: str) -> Array:
+    """`value` as a plain ndarray of any dtype."""
+    if not isinstance(value, (np.ndarray, np.generic, list, tuple)):
+        _require_on_host(value, name)
     for kind in _kinds_within(value) if _is_nested(type(value)) else ():
         if issubclass(kind, np.ndarray) and issubclass(kind, np.ma.MaskedArray):
             raise TypeError(
@@ -125,7 +127,7 @@ def _convert(value: Any, name: str) -> Array:
         if kind.__module__.startswith(("tensorflow.", "keras.")) and hasattr(kind, "dtype"):
             raise TypeError(f"{name} is a {type_name(value)} of tensors; stack them into one")
     try:
-        converted = np.asanyarray(value)
+        converted = _protocols.read(value)
     except (ValueError, TypeError) as error:
         if "inhomogeneous" in str(error):
             raise ValueError(f"{name} is ragged: its rows are not all of one length") from None
@@ -133,6 +135,21 @@ def _convert(value: Any, name: str) -> Array:
     if type(converted) is not np.ndarray and isinstance(converted, np.ma.MaskedArray):
         raise TypeError(f"{name} is a masked array, and kred would ignore the mask; use .filled() first")
     return np.asarray(converted)
+
+
+def _require_on_host(value: Any, name: str) -> None:
+    """Refuse what NumPy must not read quietly: it would lose a gradient, or fill the memory."""
+    if hasattr(value, "__dlpack__") and _frameworks.framework_of((value,)) is not None:
+        problem = "not a NumPy array; convert it with numpy.asarray"
+    elif _protocols.is_dask(value):
+        problem = "which is lazy; call its compute() first"
+    elif _protocols.is_sparse(value):
+        problem = "which is sparse; call its todense() first"
+    elif _protocols.is_on_cuda(value):
+        problem = "which is on a GPU; copy it to the host first"
+    else:
+        return
+    raise TypeError(f"{name} is a {type_name(value)}, {problem}")
 
 
 def _is_nested(kind: type) -> bool:

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
+from . import _protocols
+
 if TYPE_CHECKING:
     from ._routine import Routine
     from ._system import System
@@ -25,6 +27,15 @@ _SHIPPED = {
         ("Tensor", "Variable", "SparseTensor", "RaggedTensor", "IndexedSlices"),
     ),
 }
+
+# What is left once the frameworks have had their turn. Each of these adapters takes the later ones' arrays.
+_BY_PROTOCOL = (
+    (_protocols.is_dask, "kred._dask"),
+    (_protocols.is_sparse, "kred._sparse"),
+    (_protocols.has_own_kind, "kred._guests"),
+    (_protocols.is_on_cuda, "kred._guests"),
+)
+_PLAIN = frozenset([np.ndarray, np.float32, np.float64, float, int, tuple, list])
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -70,6 +81,18 @@ registered: list[tuple[Callable[[Any], bool], Adapter]] = []
 
 
 def adapter_of(values: Sequence[Any]) -> Adapter | None:
+    """The adapter for these values, if NumPy alone will not do."""
+    adapter = framework_of(values)
+    if adapter is not None or is_traced():
+        return adapter
+    others = [value for value in values if type(value) not in _PLAIN]
+    for test, module in _BY_PROTOCOL if others else ():
+        if any(map(test, others)):
+            return importlib.import_module(module)
+    return None
+
+
+def framework_of(values: Sequence[Any]) -> Adapter | None:
     """The adapter of a framework that one of `values` belongs to. It refuses any other's arrays."""
     torch = sys.modules.get("torch")
     if torch is not None:
@@ -94,7 +117,14 @@ def adapter_of(values: Sequence[Any]) -> Adapter | None:
 
 
 def unwrap(values: Sequence[Any]) -> Sequence[Any]:
-    """Each of Keras's variables as its back end's array. NumPy would read it too, and lose its gradient."""
+    """Each of Keras's variables and xarray's arrays as the array inside.
+
+    NumPy would read them too, but would lose a gradient, or compute a Dask array.
+    """
+    xarray = sys.modules.get("xarray")
+    if xarray is not None:
+        labelled = getattr(xarray, "DataArray", ()), getattr(xarray, "Variable", ())
+        values = [value.data if isinstance(value, labelled) else value for value in values]
     variable = getattr(sys.modules.get("keras"), "Variable", None)
     if variable is None:
         return values

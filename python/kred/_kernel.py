@@ -123,6 +123,9 @@ class Kernel:
     def __reduce__(self) -> tuple[Any, ...]:
         return compile_mlir, (self._routine.text,)
 
+    def __dask_tokenize__(self) -> str:
+        return self._routine.text
+
     @property
     def _numba_type_(self) -> Any:
         """numba asks any object that it does not know for this, so nothing has to be registered before."""

@@ -80,6 +80,23 @@ class Program:
     def add_ranges(self) -> Program:
         """The program that takes blocks of pairs as one more argument, which is always in host memory."""
 
+    def split(self) -> str:
+        """JSON: {"steps": [{"source", "inputs", "reducers", "needs_positions"}], "results": [number]}.
+
+        Arrays are numbered: the arguments, then the results of each op. A step is the source IR of one op,
+        which takes the arrays `inputs`. Its results are the states of its reducers, in order. A reducer is
+        {"merge", "fields", "greatest", "gives"}: its state has `fields` arrays, and `gives` pairs some of
+        their positions with the numbers of the arrays that they are, once all blocks are merged.
+
+        merge                   fields
+        "map", "sum"            value
+        "prod"                  value, the sum of the logarithms of the terms' sizes
+        "extremum", "ranking"   value, and perhaps index
+        "logsumexp", "softmax"  value, shift, total
+
+        A step that `needs_positions` reads its indices or has a grid, so it cannot run on blocks.
+        """
+
     def ir(self, stage: str, dtype: str, target: str, schedule: str) -> str:
         """Text at the stage "kred", "optimized", "affine", "gpu", "llvm" or "asm"; or, for people to
         read, as a "formula" or as dense "python".
@@ -109,6 +126,9 @@ class Program:
         """As `run`, but gives a tuple. A single result goes into `target` if it can; they must not
         overlap."""
 
+    def run_with(self, arguments: Sequence[Any], threads: int, /) -> Any:
+        """As `run`, on up to this many threads, but gives a tuple."""
+
     def run_on(self, library: Exchange, arguments: Sequence[Any], threads: int, team: int, /) -> Any:
         """`run` for another library's arrays in host memory. The results are always a tuple.
 
@@ -118,6 +138,9 @@ class Program:
 
     def offload(self, arguments: Sequence[Any], gpu: int, /) -> Any:
         """`run` on a GPU, which the arrays are copied to and from. The results are always a tuple."""
+
+    def fetch(self, arguments: Sequence[Any], gpu: int, stream: int, /) -> Any:
+        """As `enqueue`, but waits, and gives NumPy arrays. A `stream` of 0 is one of kred's own."""
 
     def enqueue(
         self,

@@ -54,6 +54,11 @@ def squeeze(array: Any, axis: int) -> Any:
     return array.squeeze(axis) if hasattr(array, "squeeze") else namespace(array).squeeze(array, axis)
 
 
+def only_column(array: Any) -> Any:
+    """An array of shape (..., 1) without that axis. No protocol promises that it can be indexed."""
+    return array[..., 0] if hasattr(array, "__getitem__") else squeeze(array, -1)
+
+
 def reshape(array: Any, shape: tuple[Any, ...]) -> Any:
     return array.reshape(shape) if hasattr(array, "reshape") else namespace(array).reshape(array, shape)
 

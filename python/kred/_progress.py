@@ -3,10 +3,14 @@
 import contextlib
 import os
 import sys
+import threading
 import time
+from collections.abc import Iterator
 from typing import TextIO
 
 _CELLS = 30
+
+_thread = threading.local()
 
 
 class Bar:
@@ -48,8 +52,20 @@ class Bar:
             self._stream.flush()
 
 
+@contextlib.contextmanager
+def hidden() -> Iterator[None]:
+    """No bar for this thread's calls, which are small parts of a job."""
+    _thread.is_hidden = True
+    try:
+        yield
+    finally:
+        _thread.is_hidden = False
+
+
 def open_bar() -> Bar | None:
     """A bar if someone is watching stderr, on a terminal or in a notebook."""
+    if getattr(_thread, "is_hidden", False):
+        return None
     stream = sys.stderr
     if type(stream).__module__.startswith("ipykernel."):
         return Bar(stream)

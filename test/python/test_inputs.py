@@ -25,9 +25,9 @@ class Table:
         return self.values
 
 
-class ForeignTensor(Table):
-    def __dlpack__(self):
-        raise NotImplementedError
+class ForeignTensor:
+    def __dlpack__(self, **options):
+        raise BufferError("it needs a gradient")
 
 
 def field_of_a_packed_record(a):
@@ -153,7 +153,7 @@ REFUSED = {
     "longdouble": (ROWS.astype(np.longdouble) / 3, TypeError, "longdouble values that float64 cannot hold"),
     "huge longdouble": (ROWS * np.longdouble("1e4000"), TypeError, "longdouble"),
     "huge integers": ([[2**70, 1, 2]] * 7, TypeError, "integer too large"),
-    "another framework": (ForeignTensor(ROWS), TypeError, "ForeignTensor, not a NumPy array"),
+    "refused export": (ForeignTensor(), TypeError, "cannot be read as an array: it needs a gradient"),
     "lazy tensor": (Vj(ROWS), TypeError, "a lazy tensor is not stored"),
 }
 

@@ -39,7 +39,8 @@ def unary(function: str, doc: str, width: int = 0) -> Callable[[E], E]:
 def is_operand(value: Any) -> bool:
     if type(value) is int or _frameworks.adapter_of((value,)) is not None:
         return True
-    return isinstance(value, Iterable) or hasattr(value, "__array__") or np.isscalar(value)
+    is_array = hasattr(value, "__array__") or hasattr(value, "__dlpack__")
+    return is_array or isinstance(value, Iterable) or np.isscalar(value)
 
 
 def _operator(symbol: str, reflected: bool = False) -> Callable[[E, Operand], E]:

@@ -93,7 +93,7 @@ class Matrix(Reductions):
         )
         if is_complex:
             a = _portable.from_pairs(a)
-        return a[..., 0] if is_vector else a
+        return _portable.only_column(a) if is_vector else a
 
     def dense(self, *, device: Any = None) -> Any:
         """Every entry, as an array of shape `shape`. Unlike a reduction, it takes M * N memory."""
@@ -122,7 +122,7 @@ class Matrix(Reductions):
         structure, values = _graph.flatten((square._node,))
         kernel = _kernels.kernel_of(_graph.with_role(structure, "Vj", "Vi"), "Sum", J_AXIS)
         entries = self._as_entries(kernel(*values, device=device))
-        return entries[..., 0] if self._width == 1 else entries
+        return _portable.only_column(entries) if self._width == 1 else entries
 
     def _as_entries(self, result: Any) -> Any:
         return _portable.from_pairs(result) if self._is_complex else result
@@ -156,7 +156,7 @@ class Matrix(Reductions):
         product = run(method, (self._times(v, axis, name, is_complex),), "Sum", axis, None, options)
         if is_complex or self._is_complex:
             product = _portable.from_pairs(product)
-        return product[..., 0] if is_vector else product
+        return _portable.only_column(product) if is_vector else product
 
     def _times(self, columns: Any, axis: int, name: str, is_complex: bool) -> _graph.Node:
         """The terms of a product with what `_columns` gives."""

@@ -50,6 +50,8 @@ def array(value: Any, name: str) -> tuple[Any, bool]:
     value = _frameworks.unwrap((value,))[0]
     adapter = _frameworks.adapter_of((value,))
     if adapter is not None:
+        if hasattr(adapter, "adopt"):
+            value = adapter.adopt(value, name)
         if hasattr(value, "dtype") and _portable.is_complex(value):
             if _portable.is_tensor(value):
                 adapter.operand(value.real, name)
@@ -59,7 +61,7 @@ def array(value: Any, name: str) -> tuple[Any, bool]:
     if type(value) is np.ndarray and _frameworks.is_traced():
         return value, False
     if type(value) is not np.ndarray:
-        value = _arrays._convert(value, name)
+        value = _arrays.convert(value, name)
     is_complex = _portable.is_complex(value)
     _arrays.array(value.real if is_complex else value, name)
     return value, is_complex
