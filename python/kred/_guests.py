@@ -18,6 +18,8 @@ class _Namespace:
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         def function(first: Any, *arguments: Any, **options: Any) -> Any:
+            if _protocols.is_on_cuda(first) and hasattr(first, "__array_namespace__"):
+                return getattr(first.__array_namespace__(), name)(first, *arguments, **options)
             is_list = isinstance(first, (list, tuple))
             arrays = [_arrays.convert(array, "an array") for array in (first if is_list else [first])]
             result = getattr(np, name)(arrays if is_list else arrays[0], *arguments, **options)

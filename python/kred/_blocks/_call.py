@@ -38,7 +38,7 @@ def call(
         [m for m, index in zip(models, signature.is_index, strict=True) if not index]
     )
     with np.errstate(over="ignore"):
-        operands = [
+        operands: list[Any] = [
             value if _is_blocked(value) else np.array(own, dtype) if type(own) is float else own
             for value, own in zip(arguments, models, strict=True)
         ]

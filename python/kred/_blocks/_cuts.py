@@ -53,7 +53,7 @@ def choose(step: Step, operands: Sequence[Any], labels: Sequence[Labels]) -> Cut
 def _tiles(operand: Any, labels: Labels) -> list[tuple[int, ...]]:
     shape = tuple(operand.shape)
     entries = math.prod(length for length, axis in zip(shape, labels, strict=True) if axis is None)
-    tiles = []
+    tiles: list[tuple[int, ...]] = []
     for length, axis in zip(shape[::-1], labels[::-1], strict=True):
         if axis is None or length == 0:
             tiles.append((length,))

@@ -95,6 +95,15 @@ CUresult cuMemFree(CUdeviceptr address) {
   });
 }
 
+/// It needs no context. Only the device's number is implemented.
+CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr address) {
+  return enter(__func__, [&] {
+    const Allocation *allocation = state().memory.find(address, 1);
+    require(data && allocation && attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+    *static_cast<int *>(data) = allocation->device;
+  });
+}
+
 CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t words, CUstream handle) {
   return enter(__func__, [&] {
     Stream &stream = findStream(handle);
