@@ -4,6 +4,7 @@ from . import _frameworks, _native, _progress, adapters, ops, ranges, testing
 from ._conjugate_gradients import ConvergenceWarning
 from ._grid import gather, index, stack, where
 from ._include import get_include
+from ._jit import grad, jit, jvp, value_and_grad, vjp
 from ._kernel import Kernel, compile, compile_mlir
 from ._lazy import LazyTensor, Pm, Vi, Vj
 from ._rules import custom_derivative, stop_gradient, transform_cotangent
@@ -24,7 +25,10 @@ __all__ = [
     "gather",
     "get_include",
     "get_num_threads",
+    "grad",
     "index",
+    "jit",
+    "jvp",
     "ops",
     "ranges",
     "set_num_threads",
@@ -33,6 +37,8 @@ __all__ = [
     "stop_gradient",
     "testing",
     "transform_cotangent",
+    "value_and_grad",
+    "vjp",
     "where",
 ]
 __version__ = "0.1.0"

@@ -1,0 +1,163 @@
+"""The graph that a traced function leaves.
+
+A node is *stored* if it becomes an array, and *pairwise* if it is an outer product along two axes, its
+`pair`, and stays a formula. Axes in `pair` and `spans` count from the end, as broadcasting does.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import linecache
+import math
+import sys
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+Shape = tuple[int, ...]
+Spans = frozenset[frozenset[int]]
+Line = tuple[str, int]
+
+
+class Node:
+    __slots__ = (
+        *("args", "bound", "dtype", "is_constant", "is_weak", "line"),
+        *("op", "pair", "param", "plain", "shape", "spans", "value"),
+    )
+
+    def __init__(self, op: str, args: Sequence[Node], param: Any, shape: Shape, dtype: Any) -> None:
+        self.op, self.args, self.param, self.shape = op, tuple(args), param, shape
+        self.dtype: np.dtype[Any] = np.dtype(dtype)
+        # Of an "array" or a "literal".
+        self.value: Any = None
+        self.pair: tuple[int, int] | None = None
+        # The sets of axes along which one stored operand varies.
+        self.spans: Spans = frozenset([frozenset(a for a in range(-len(shape), 0) if shape[a] != 1)])
+        # Whether it reads no argument, and whether it yields to other dtypes as a Python number does.
+        self.is_constant: bool = all(arg.is_constant for arg in args)
+        self.is_weak: bool = bool(args) and not shape and all(arg.is_weak for arg in args)
+        # The greatest magnitude of an integer.
+        self.bound = 1.0 if self.dtype.kind == "b" else math.inf
+        # Makes an equal node that suits stored operands better.
+        self.plain: Callable[[], Node] | None = None
+        self.line = users_line()
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+class Trace:
+    def __init__(self) -> None:
+        # Equal expressions are one node.
+        self.nodes: dict[Hashable, Node] = {}
+        # While set, no new node is pairwise.
+        self.stores = False
+
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[Trace]:
+        token = current.set(self)
+        try:
+            yield self
+        finally:
+            current.reset(token)
+
+
+current: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("trace", default=None)
+
+
+def trace() -> Trace:
+    if (found := current.get()) is None:
+        raise refusal(
+            "a traced array is used after its function has returned, or on another thread",
+            "return it from the function",
+        )
+    return found
+
+
+@contextlib.contextmanager
+def storing() -> Iterator[None]:
+    own = trace()
+    before, own.stores = own.stores, True
+    try:
+        yield
+    finally:
+        own.stores = before
+
+
+def make(op: str, args: Sequence[Node], param: Any, shape: Shape, dtype: Any, **facts: Any) -> Node:
+    nodes, key = trace().nodes, (op, tuple(args), param, shape, np.dtype(dtype), facts.get("pair"))
+    if key not in nodes:
+        nodes[key] = node = Node(op, args, param, shape, dtype)
+        for name, fact in facts.items():
+            setattr(node, name, fact)
+    return nodes[key]
+
+
+def in_order(roots: Iterable[Node]) -> list[Node]:
+    """Each node once, after its arguments."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    path: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
+    while path:
+        node, remaining = path[-1]
+        arg = next((arg for arg in remaining if arg not in seen), None)
+        if arg is not None:
+            seen.add(arg)
+            path.append((arg, iter(arg.args)))
+            continue
+        path.pop()
+        if node is not None:
+            order.append(node)
+    return order
+
+
+Steps = Generator[tuple[Any, ...], Any, Any]
+
+
+def recurse(function: Callable[..., Steps], *arguments: Any, known: dict[Any, Any] | None = None) -> Any:
+    """Runs a generator that yields its recursive calls, each once. An unrolled loop is too deep for Python."""
+    known = {} if known is None else known
+    stack, result = [(arguments, function(*arguments))], None
+    while stack:
+        key, steps = stack[-1]
+        try:
+            call = steps.send(result)
+        except StopIteration as stop:
+            known[key] = result = stop.value
+            stack.pop()
+            continue
+        result = known.get(call)
+        if result is None:
+            stack.append((call, function(*call)))
+    return result
+
+
+def each(calls: Iterable[tuple[Any, ...]]) -> Generator[tuple[Any, ...], Any, list[Any]]:
+    """The results of several recursive calls."""
+    results = []
+    for call in calls:
+        results.append((yield call))  # noqa: PERF401
+    return results
+
+
+def users_line() -> Line:
+    frame = sys._getframe(1)
+    while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES:
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno
+
+
+_LIBRARIES = ("kred", "numpy", "scipy", "contextlib", "array_api_compat")
+
+
+def refusal(cause: str, remedy: str, line: Line | None = None, kind: type[Exception] = TypeError) -> Exception:
+    path, number = line or users_line()
+    text = linecache.getline(path, number).strip()
+    return kind(f'{cause}; {remedy}\n  File "{path}", line {number}' + (f"\n    {text}" if text else ""))
