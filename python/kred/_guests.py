@@ -23,6 +23,8 @@ class _Namespace:
             is_list = isinstance(first, (list, tuple))
             arrays = [_arrays.convert(array, "an array") for array in (first if is_list else [first])]
             result = getattr(np, name)(arrays if is_list else arrays[0], *arguments, **options)
+            # NumPy 1 reads DLPack's arrays as read-only.
+            result = result if result.flags.writeable else result.copy()
             return _protocols.like(_origin(first if is_list else [first]), result)
 
         return function

@@ -223,7 +223,9 @@ def test_the_results_of_one_call_share_their_sweeps(sweeps):
 @pytest.mark.parametrize(("scheduler", "threads"), [("synchronous", 2), ("threads", 1)])
 def test_tasks_share_the_cores_and_draw_no_bar(scheduler, threads, sweeps, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    monkeypatch.setattr(threading, "main_thread", lambda own=threading.current_thread(): own)  # noqa: B008
+    # A worker of pytest-xdist may run its tests on another thread.
+    own = threading.current_thread()
+    monkeypatch.setattr(threading, "main_thread", lambda: own)
     kred.set_num_threads(2)
     gaussian()(*chunked(*clouds(11, 37)), 2).compute(scheduler=scheduler)
     assert {(count, has_bar) for count, _, has_bar in sweeps} == {(threads, False)}

@@ -112,7 +112,7 @@ def test_the_device_of_the_array_api_is_kept():
     device = strict.Device("device1")
     got = gaussian()(strict.asarray(x, device=device), y, b, 2)
     assert got.device == device
-    assert_close(np.from_dlpack(got.to_device(strict.Device("CPU_DEVICE"))), dense_gaussian(x, y, b, 2))
+    assert_close(np.from_dlpack(got), dense_gaussian(x, y, b, 2))
 
 
 def test_complex_arrays_and_grids_of_the_array_api():

@@ -13,7 +13,7 @@ from . import _cuts, _steps
 from ._cuts import Cuts, Labels
 from ._steps import Step
 
-FAN_IN = 4
+FAN_IN = 8
 
 # As Dask's: the lengths of the pieces along each axis.
 Chunks = tuple[tuple[int, ...], ...]

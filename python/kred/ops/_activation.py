@@ -29,7 +29,7 @@ def _rbf(x: Any, weights: Any, vmin: float, scale: float, device: Any) -> Any:
         ["x=Vi(1)", "knot=Vj(1)", "weight=Vj(1)", "low=Pm(1)", "scale=Pm(1)"],
     )
     knots: Any = [[float(knot)] for knot in range(weights.shape[-1])]
-    if _frameworks.adapter_of((x, weights)) is None:
+    if _frameworks.framework_of((x, weights)) is None:
         knots = np.array(knots, np.float32)
     return _portable.squeeze(kernel(x[..., None], knots, weights[..., None], vmin, scale, device=device), -1)
 
