@@ -7,7 +7,19 @@ from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 
-from . import embedding, frameworks, grids, latency, libraries, raising, scaling, sparse, throughput, wide
+from . import (
+    cluster,
+    embedding,
+    frameworks,
+    grids,
+    latency,
+    libraries,
+    raising,
+    scaling,
+    sparse,
+    throughput,
+    wide,
+)
 from .cases import FORMULAS, GRADIENT_FORMULAS, WORKLOADS, Case
 from .contenders import CACHE, CONTENDERS, GRID_CONTENDERS, JAX, KRED, TENSORFLOW, WIDE_CONTENDERS, Contender
 from .gpu.instructions import count_instructions
@@ -22,7 +34,7 @@ CPU_SECTIONS = (*RACES, "threads", "alternating", "sizes", "first-call", "first-
 KEOPS_SECTIONS = ("ranges", "libraries", "first-job")
 HOST_SECTIONS = ("frameworks", "embedding", "raising")
 # Each has a block of its own, with its verdicts and the machine, and so can be written alone.
-WRITABLE = (*wide.SECTIONS, "grids")
+WRITABLE = (*wide.SECTIONS, "grids", "dask")
 SECTIONS = (*CPU_SECTIONS, *WRITABLE, *HOST_SECTIONS, *KEOPS_SECTIONS, "gpu-instructions", "gpu-times")
 LIBRARIES = (*CONTENDERS, TENSORFLOW, *WIDE_CONTENDERS, *GRID_CONTENDERS)
 CASES = dict(zip(RACES, (WORKLOADS, FORMULAS, GRADIENT_FORMULAS), strict=True)) | {
@@ -35,6 +47,8 @@ def _entrants(section: str) -> tuple[Contender, ...]:
         return wide.SECTIONS[section].contenders
     if section == "grids":
         return GRID_CONTENDERS
+    if section == "dask":
+        return (KRED,)
     return (*CONTENDERS, TENSORFLOW) if section == "frameworks" else CONTENDERS
 
 
@@ -64,7 +78,10 @@ def _parse_arguments() -> argparse.Namespace:
     options.sections = options.sections or SECTIONS
     needed = [c for c in LIBRARIES if any(c in _entrants(section) for section in options.sections)]
     options.contenders = [c for c in needed if not options.contenders or c.name in options.contenders]
-    if missing := sorted({c.package for c in options.contenders if not find_spec(c.package)}):
+    packages = {c.package for c in options.contenders}
+    if "dask" in options.sections and KRED in options.contenders:
+        packages.add("distributed")
+    if missing := sorted(package for package in packages if not find_spec(package)):
         parser.error(f"cannot import {', '.join(missing)}: `make bench` installs what the benchmark needs")
     return options
 
@@ -105,6 +122,7 @@ def _run(options: argparse.Namespace, wide_workers: list[Worker]) -> None:
         "warm-call": lambda: latency.measure_warm_calls(contenders),
         **{name: partial(race_wide, name) for name in wide.SECTIONS},
         "grids": lambda: grids.measure_grids(options.contenders),
+        "dask": cluster.measure_cluster if KRED in contenders else Findings,
         "frameworks": lambda: frameworks.measure_frameworks(options.contenders, options.reuse_forms),
         "embedding": embedding.measure_embedding if KRED in contenders else Findings,
         "raising": raising.measure_raising if KRED in contenders else Findings,
