@@ -223,13 +223,13 @@ def _outlier_score(x: Any) -> Any:
 class Plain(NamedTuple):
     function: Callable[..., Any]
     lazy: Callable[..., Any]
-    count: int
+    arrays: int
     width: int = 3
 
     def inputs(self, m: int, n: int, dtype: Any) -> list[Any]:
-        """The first `count` of: M points, N points, and a signal on those."""
+        """The first `arrays` of: M points, N points, and a signal on those."""
         rng = np.random.default_rng(0)
-        return [rng.random((rows, self.width)).astype(dtype) for rows in (m, n, n)[: self.count]]
+        return [rng.random((rows, self.width)).astype(dtype) for rows in (m, n, n)[: self.arrays]]
 
 
 CASES = {

@@ -94,19 +94,22 @@ class Session:
         return best_in_turns([partial(seconds_per_call, step, calls) for step in steps], rounds=5, seconds=2)
 
     def added_memory(self, case: Case) -> tuple[int, Result]:
+        self._run = self._module.kernel_run(case)
+        return self.memory_of_run()
+
+    def memory_of_run(self) -> tuple[int, Result]:
         """By how many bytes one call raises the peak of resident memory, and its result, which counts."""
 
         def status(key: str) -> int:
             lines = Path("/proc/self/status").read_text().splitlines()
             return next(1024 * int(line.split()[1]) for line in lines if line.startswith(key))
 
-        run = self._module.kernel_run(case)
         # Free heap pages go back to the system, or the call could reuse them unseen.
         ctypes.CDLL(None).malloc_trim(0)
         # Writing 5 resets the peak to the present size.
         Path("/proc/self/clear_refs").write_text("5")
         before = status("VmRSS")
-        result = run()
+        result = self._run()
         return max(0, status("VmHWM") - before), result
 
 

@@ -29,6 +29,15 @@ def kernel_run(case: Case) -> Run:
     return _run(case, compile_case(case))
 
 
+def plain_run(name: str, side: int, is_traced: bool) -> Run:
+    # Imported here, so that the other sections run without SciPy.
+    from ..plain_cases import CASES
+
+    case = CASES[name]
+    function, arrays = kred.jit(case.function) if is_traced else case.lazy, case.inputs(side, side, "float32")
+    return lambda: function(*arrays)
+
+
 def on_numpy(case: Case) -> Form:
     """The kernels that a framework would run for a sum, called with no framework."""
 

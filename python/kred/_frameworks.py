@@ -78,6 +78,8 @@ class Adapter(Protocol):
 
 # The users' own adapters, each with the test for its arrays.
 registered: list[tuple[Callable[[Any], bool], Adapter]] = []
+# The adapter of kred.jit, by the class of its arrays. It comes first, since it takes any other's.
+tracers: dict[type, Adapter] = {}
 
 
 def adapter_of(values: Sequence[Any]) -> Adapter | None:
@@ -94,6 +96,10 @@ def adapter_of(values: Sequence[Any]) -> Adapter | None:
 
 def framework_of(values: Sequence[Any]) -> Adapter | None:
     """The adapter of a framework that one of `values` belongs to. It refuses any other's arrays."""
+    if tracers and not is_traced():
+        for kind, own in tracers.items():
+            if kind in map(type, values):
+                return own
     torch = sys.modules.get("torch")
     if torch is not None:
         for value in values:

@@ -45,7 +45,7 @@ def _dtype(value: Any, name: str) -> np.dtype[Any]:
         return _build.FLOAT32
     if isinstance(dtype, str) or dtype.kind not in "biufc":
         raise refusal(f"{name} has dtype {dtype}", "it must hold numbers")
-    return dtype.newbyteorder("=")  # type: ignore[no-any-return]
+    return dtype.newbyteorder("=")
 
 
 def read(value: Any, name: str, is_argument: bool = True) -> Node:

@@ -15,7 +15,17 @@ BOOL, INT64, FLOAT32, FLOAT64 = map(np.dtype, (bool, np.int64, np.float32, np.fl
 # An axis up to this long may be taken for features, and one past it is always points.
 MOST_FEATURES = 1024
 
-_TESTS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "isnan", "isinf", "isfinite")
+_TESTS = (
+    "less",
+    "less_equal",
+    "greater",
+    "greater_equal",
+    "equal",
+    "not_equal",
+    "isnan",
+    "isinf",
+    "isfinite",
+)
 _BOUNDS: dict[str, Any] = {
     **dict.fromkeys(("add", "subtract"), sum),
     **dict.fromkeys(("where", "minimum", "maximum", "absolute", "negative"), max),
@@ -31,7 +41,9 @@ def literal(value: Any, dtype: Any = None) -> Node:
         own = np.dtype(dtype)
         value = {"b": bool, "f": float, "c": complex}.get(own.kind, int)(value)
     is_weak = dtype is None
-    return make("literal", (), (repr(value), is_weak), (), own, value=value, is_weak=is_weak, bound=abs(value))
+    return make(
+        "literal", (), (repr(value), is_weak), (), own, value=value, is_weak=is_weak, bound=abs(value)
+    )
 
 
 def constant(value: Any) -> Node:
@@ -211,11 +223,17 @@ def reduce_axes(op: str, x: Node, axes: tuple[int, ...]) -> Node:
 
 def concatenate(parts: Sequence[Node], axis: int) -> Node:
     dtype, first = common_dtype(parts), parts[0].shape
-    if any(without(part.shape, [axis]) != without(first, [axis]) or part.ndim != len(first) for part in parts):
+    if any(
+        without(part.shape, [axis]) != without(first, [axis]) or part.ndim != len(first) for part in parts
+    ):
         shapes = ", ".join(str(part.shape) for part in parts)
-        raise refusal(f"the shapes {shapes} cannot be joined", f"only axis {axis} may differ", kind=ValueError)
+        raise refusal(
+            f"the shapes {shapes} cannot be joined", f"only axis {axis} may differ", kind=ValueError
+        )
     shape = (*first[:axis], sum(part.shape[axis] for part in parts), *first[axis + 1 :])
-    return parts[0] if len(parts) == 1 else stored("concatenate", [astype(p, dtype) for p in parts], axis, shape)
+    return (
+        parts[0] if len(parts) == 1 else stored("concatenate", [astype(p, dtype) for p in parts], axis, shape)
+    )
 
 
 def matmul(a: Node, b: Node) -> Node:

@@ -16,7 +16,19 @@ from ._node import Node, in_order, make, refusal, storing
 from ._partials import apply_partial
 from ._tracer import Tracer, as_node
 
-_LINEAR = ("mark", "stored", "astype", "view", "reshape", "broadcast", "slice", "sum", "take", "scatter", "cumsum")
+_LINEAR = (
+    "mark",
+    "stored",
+    "astype",
+    "view",
+    "reshape",
+    "broadcast",
+    "slice",
+    "sum",
+    "take",
+    "scatter",
+    "cumsum",
+)
 
 
 class Linearised:
@@ -30,7 +42,7 @@ class Linearised:
         copies: dict[Node, Node] = {}
         for node in in_order(outputs):
             args = [copies.get(arg, arg) for arg in node.args]
-            if node in self.varying or args == list(node.args) and not self.varying.intersection(args):
+            if node in self.varying or (args == list(node.args) and not self.varying.intersection(args)):
                 continue
             copies[node] = copy = self._copy(node, args)
             if copy.dtype.kind in "fc" and self.varying.intersection(args) and copy not in self.varying:
@@ -45,7 +57,13 @@ class Linearised:
             self.results[call] = results
             return call
         # The mark of an enclosing derivative keeps its identity, since nothing under it varies here.
-        copy = node if args == list(node.args) else make(node.op, args, node.param, node.shape, node.dtype, is_weak=node.is_weak, bound=node.bound)
+        copy = (
+            node
+            if args == list(node.args)
+            else make(
+                node.op, args, node.param, node.shape, node.dtype, is_weak=node.is_weak, bound=node.bound
+            )
+        )
         if node.op == "result" and args[0].op == "solve":
             self.results[args[0]] = [copy]
         return copy
@@ -66,9 +84,15 @@ class Linearised:
                 if node.op in ("kernel", "solve"):
                     operation, wrt, args, results = self._operation(node)
                     wrt = [position for position in wrt if node.args[position] in tangents]
-                    of_calls[node] = operation.push_forward(wrt, args, results, [Tracer(tangents[node.args[k]]) for k in wrt])
+                    of_calls[node] = operation.push_forward(
+                        wrt, args, results, [Tracer(tangents[node.args[k]]) for k in wrt]
+                    )
                     continue
-                own = of_calls[node.args[0]][node.param] if node.op == "result" else _tangent(node, [tangents.get(arg) for arg in node.args])
+                own = (
+                    of_calls[node.args[0]][node.param]
+                    if node.op == "result"
+                    else _tangent(node, [tangents.get(arg) for arg in node.args])
+                )
                 if own is not None:
                     tangents[node] = _like(as_node(own), node)
             return [tangents.get(node) or _zeros(node) for node in self.outputs]
@@ -88,8 +112,13 @@ class Linearised:
                 if node.op in ("kernel", "solve"):
                     operation, wrt, args, results = self._operation(node)
                     own = [Tracer(cotangents[r]) if r in cotangents else None for r in self.results[node]]
-                    for position, found in zip(wrt, operation.pull_back(wrt, args, results, own), strict=True):
-                        add(node.args[position], None if found is None else _summed(as_node(found), node.args[position]))
+                    for position, found in zip(
+                        wrt, operation.pull_back(wrt, args, results, own), strict=True
+                    ):
+                        add(
+                            node.args[position],
+                            None if found is None else _summed(as_node(found), node.args[position]),
+                        )
                 elif node in cotangents and node.op != "result":
                     for position, arg in enumerate(node.args):
                         if arg in self.varying:
@@ -116,7 +145,9 @@ def _summed(x: Node, model: Node) -> Node:
 
 def _refuse(node: Node) -> Exception:
     cause = "complex arithmetic" if node.dtype.kind == "c" else node.op
-    return refusal(f"kred has no derivative of {cause}", "compute it outside, or use a framework's autodiff", node.line)
+    return refusal(
+        f"kred has no derivative of {cause}", "compute it outside, or use a framework's autodiff", node.line
+    )
 
 
 def _winners(node: Node) -> Node:
@@ -139,12 +170,24 @@ def _tangent(node: Node, tangents: list[Node | None]) -> Node | None:
     if node.op in ("mark", "stored", "astype", "broadcast"):
         return first
     if node.op in _LINEAR or node.op == "concatenate":
-        args = [own or (arg if arg.dtype.kind in "iu" else _zeros(arg)) for own, arg in zip(tangents, node.args, strict=True)]
-        return _build.view(first, node.param) if node.op == "view" else make(node.op, args, node.param, node.shape, node.dtype)
+        args = [
+            own or (arg if arg.dtype.kind in "iu" else _zeros(arg))
+            for own, arg in zip(tangents, node.args, strict=True)
+        ]
+        return (
+            _build.view(first, node.param)
+            if node.op == "view"
+            else make(node.op, args, node.param, node.shape, node.dtype)
+        )
     if node.op in ("min", "max"):
-        return _build.reduce_axes("sum", elementwise("where", _winners(node), first, _build.literal(0)), node.param)
+        return _build.reduce_axes(
+            "sum", elementwise("where", _winners(node), first, _build.literal(0)), node.param
+        )
     if node.op == "matmul":
-        terms = [_build.matmul(*[own if k == position else node.args[k] for k in (0, 1)]) for position, own in given]
+        terms = [
+            _build.matmul(*[own if k == position else node.args[k] for k in (0, 1)])
+            for position, own in given
+        ]
     elif node.op in FORMULAS:
         terms = [term for position, own in given if (term := apply_partial(node, position, own))]
     else:
@@ -166,18 +209,28 @@ def _cotangent(node: Node, position: int, cotangent: Node) -> Node | None:
         case "view" | "reshape" if cotangent.op == "broadcast" and not cotangent.args[0].shape:
             return cotangent.args[0]
         case "view":
-            return _build.view(cotangent, [node.param.index(a) if a in node.param else None for a in range(x.ndim)])
+            return _build.view(
+                cotangent, [node.param.index(a) if a in node.param else None for a in range(x.ndim)]
+            )
         case "reshape":
             return _build.reshape(cotangent, x.shape)
         case "broadcast":
             return _summed(cotangent, x)
         case "sum":
             is_uniform = cotangent.op == "broadcast" and not cotangent.args[0].shape
-            return cotangent.args[0] if is_uniform else restore(cotangent, node.param) if node.shape else cotangent
+            return (
+                cotangent.args[0]
+                if is_uniform
+                else restore(cotangent, node.param)
+                if node.shape
+                else cotangent
+            )
         case "min" | "max":
             return elementwise("where", _winners(node), restore(cotangent, node.param), _build.literal(0))
         case "cumsum":
-            return _flipped(make("cumsum", (_flipped(cotangent, node.param),), node.param, x.shape, x.dtype), node.param)
+            return _flipped(
+                make("cumsum", (_flipped(cotangent, node.param),), node.param, x.shape, x.dtype), node.param
+            )
         case "slice":
             return _embedded(cotangent, x, *node.param)
         case "concatenate":

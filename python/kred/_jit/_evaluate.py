@@ -12,7 +12,9 @@ from ._libraries import Library, library_of
 from ._node import Node, in_order
 
 
-def evaluate(roots: Sequence[Node], arguments: Sequence[Node], kept: dict[Node, Any] | None = None) -> list[Any]:
+def evaluate(
+    roots: Sequence[Node], arguments: Sequence[Node], kept: dict[Node, Any] | None = None
+) -> list[Any]:
     """The `arguments` have a say in the library, even if no root reads them."""
     leaves = [node for node in (*arguments, *in_order(roots)) if node.op == "array"]
     library = library_of([node.value for node in leaves])
@@ -29,16 +31,29 @@ def run(roots: Sequence[Node], library: Library, kept: dict[Node, Any] | None = 
         if node.op == "literal":
             return library.constant(np.array(node.value, node.dtype))
         # SciPy's sparse matrices have no array functions.
-        return values[node].toarray() if hasattr(values[node], "tocsr") and not hasattr(values[node], "__array_namespace__") else values[node]
+        return (
+            values[node].toarray()
+            if hasattr(values[node], "tocsr") and not hasattr(values[node], "__array_namespace__")
+            else values[node]
+        )
 
     for node in order:
         if node in values or node.op == "literal":
             continue
         if node.op in ("kernel", "solve"):
-            args = [arg.value if arg.op == "literal" and arg.is_weak else values[arg] if arg in values else array(arg) for arg in node.args]
+            args = [
+                arg.value
+                if arg.op == "literal" and arg.is_weak
+                else values[arg]
+                if arg in values
+                else array(arg)
+                for arg in node.args
+            ]
         else:
             others = node.args[node.op == "where" :]
-            as_numbers = library.takes_numbers and node.op in FORMULAS and any(arg.op != "literal" for arg in others)
+            as_numbers = (
+                library.takes_numbers and node.op in FORMULAS and any(arg.op != "literal" for arg in others)
+            )
             args = [arg.value if as_numbers and arg.op == "literal" else array(arg) for arg in node.args]
         values[node] = _step(node, args, library)
         del args
@@ -67,8 +82,16 @@ def _step(node: Node, args: list[Any], library: Library) -> Any:
         case "slice":
             axis, taken = node.param
             forward = taken if taken.step > 0 else taken[::-1]
-            key = slice(forward[0], forward[-1] + 1, forward.step if forward.step > 1 else None) if taken else slice(0)
-            sliced = x if len(taken) == node.args[0].shape[axis] else library.index(x, (*[slice(None)] * axis, key, ...))
+            key = (
+                slice(forward[0], forward[-1] + 1, forward.step if forward.step > 1 else None)
+                if taken
+                else slice(0)
+            )
+            sliced = (
+                x
+                if len(taken) == node.args[0].shape[axis]
+                else library.index(x, (*[slice(None)] * axis, key, ...))
+            )
             return sliced if taken.step > 0 else library.call("flip", sliced, axis=axis)
         case "concatenate":
             return library.call(op, args, axis=node.param)
@@ -81,7 +104,7 @@ def _step(node: Node, args: list[Any], library: Library) -> Any:
         case "scatter":
             return library.scatter(x, args[1], node.shape[0])
         case "kernel":
-            return library.kernel(*node.param, args)
+            return library.kernel(node.param[0], node.param[1], args)
         case "solve":
             return library.solve(node.param, args)
         case "result":

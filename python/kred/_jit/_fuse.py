@@ -29,7 +29,9 @@ def fuse(roots: Sequence[Node]) -> list[Node]:
 
     def fits(node: Node, may_be_thin: bool) -> bool:
         longest = max(node.shape, default=1)
-        return node.size <= limit or ((may_be_thin or node.op == "broadcast") and node.size <= MOST_FEATURES * longest)
+        return node.size <= limit or (
+            (may_be_thin or node.op == "broadcast") and node.size <= MOST_FEATURES * longest
+        )
 
     # `user` is the node that needs this one as an array. The operands of a kernel may be tall and thin.
     def visit(node: Node, user: Node | None, may_be_thin: bool) -> Steps:
@@ -55,7 +57,12 @@ def fuse(roots: Sequence[Node]) -> list[Node]:
             if _sweeps.is_sweep(node):
                 _check_result(node, limit)
                 return _sweeps.sweep(node, _sweeps.partner(node) in live)
-            if node.pair and node.op in _indexing.FOLDS and not node.plain and not fits(node.args[0], may_be_thin):
+            if (
+                node.pair
+                and node.op in _indexing.FOLDS
+                and not node.plain
+                and not fits(node.args[0], may_be_thin)
+            ):
                 return _sweeps.as_entries(node)
         except _sweeps.NoFormula:
             pass
@@ -78,7 +85,9 @@ def _written_out(node: Node) -> Node:
     if node.op == "logsumexp":
         return _reduce.shifted_logsumexp(x, axis)
     if node.op == "softmax_sum":
-        return _reduce.reduce("sum", _build.elementwise("multiply", _reduce.softmax(x, [axis]), node.args[1]), [axis])
+        return _reduce.reduce(
+            "sum", _build.elementwise("multiply", _reduce.softmax(x, [axis]), node.args[1]), [axis]
+        )
     taken = range(x.shape[axis])[:: -1 if node.op.endswith("max") else 1][: node.param[1]]
     return _indexing.take_slice(_indexing.sort(x, axis, node.op.startswith("arg")), axis, taken)
 

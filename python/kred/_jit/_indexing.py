@@ -36,7 +36,10 @@ def _push(root: Node, axes: set[int], change: Callable[[Node], Node]) -> Node:
         if node.op == "broadcast":
             lengths = [(a, n) for a, n in enumerate(placed.shape) if n != 1]
             lines = [place(_build.iota(n), (axis,), range(rank)) for axis, n in lengths]
-            shapes = [(change(line) if a in axes else line).shape for (a, _), line in zip(lengths, lines, strict=True)]
+            shapes = [
+                (change(line) if a in axes else line).shape
+                for (a, _), line in zip(lengths, lines, strict=True)
+            ]
             return _build.broadcast(args[0], np.broadcast_shapes(*shapes))
         return _build.astype(args[0], node.dtype) if node.op == "astype" else elementwise(node.op, *args)
 
@@ -117,9 +120,15 @@ def _select(x: Node, given: dict[int, Node]) -> Node:
     for number, (axis, index) in enumerate(indices.items()):
         length = literal(x.shape[axis])
         if axis in given and not _is_natural(index, x.shape[axis]):
-            index = elementwise("where", elementwise("less", index, literal(0)), elementwise("add", index, length), index)
+            index = elementwise(
+                "where", elementwise("less", index, literal(0)), elementwise("add", index, length), index
+            )
             # An index past its own axis must not land in another row.
-            is_inside = elementwise("logical_and", elementwise("greater_equal", index, literal(0)), elementwise("less", index, length))
+            is_inside = elementwise(
+                "logical_and",
+                elementwise("greater_equal", index, literal(0)),
+                elementwise("less", index, length),
+            )
             index = elementwise("where", is_inside, index, literal(count))
         rows = elementwise("add", elementwise("multiply", rows, length), index) if number else index
     rest = [axis for axis in axes if axis not in indices and x.shape[axis] != 1]
@@ -127,7 +136,9 @@ def _select(x: Node, given: dict[int, Node]) -> Node:
     table = _build.reshape(_build.view(x, [*indices, *rest]), (count, *features))
     live = [axis for axis in axes if rows.shape[axis] != 1]
     taken = _build.take(table, _build.reshape(rows, (rows.size,)))
-    return place(_build.reshape(taken, (*[rows.shape[axis] for axis in live], *features)), (*live, *rest), axes)
+    return place(
+        _build.reshape(taken, (*[rows.shape[axis] for axis in live], *features)), (*live, *rest), axes
+    )
 
 
 def _is_natural(index: Node, length: int) -> bool:

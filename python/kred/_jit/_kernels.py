@@ -16,7 +16,9 @@ from ._node import Node, Shape, make
 from ._tracer import Namespace, Tracer, as_node
 
 
-def results_of(call: Node, shapes: Sequence[Shape], dtypes: Sequence[Any], bound: float = np.inf) -> list[Node]:
+def results_of(
+    call: Node, shapes: Sequence[Shape], dtypes: Sequence[Any], bound: float = np.inf
+) -> list[Node]:
     slots = enumerate(zip(shapes, dtypes, strict=True))
     return [make("result", (call,), number, shape, dtype, bound=bound) for number, (shape, dtype) in slots]
 
@@ -32,7 +34,11 @@ def _working_dtype(nodes: Sequence[Node]) -> np.dtype[Any]:
 
 
 def _operand(node: Node, dtype: Any) -> Node:
-    return _build.literal(float(node.value)) if node.op == "literal" and node.is_weak else _build.astype(node, dtype)
+    return (
+        _build.literal(float(node.value))
+        if node.op == "literal" and node.is_weak
+        else _build.astype(node, dtype)
+    )
 
 
 class _Solves(Adapter):
@@ -56,7 +62,9 @@ class _Tracers(Bridge):
         pairs = list(zip(map(as_node, arguments), routine.signature.is_index, strict=True))
         for (node, is_index), label in zip(pairs, routine.signature.labels, strict=True):
             if node.dtype.kind == "c" or (is_index and node.dtype.kind not in "iu"):
-                raise TypeError(f"{label} has dtype {node.dtype}, but must hold {'integers' if is_index else 'reals'}")
+                raise TypeError(
+                    f"{label} has dtype {node.dtype}, but must hold {'integers' if is_index else 'reals'}"
+                )
         dtype = _working_dtype([node for node, is_index in pairs if not is_index])
         args = [node if is_index else _operand(node, dtype) for node, is_index in pairs]
         return [Tracer(node) for node in call_kernel(routine, device, args, dtype)]
@@ -65,5 +73,4 @@ class _Tracers(Bridge):
 @functools.cache
 def register() -> None:
     """Not on import, since each framework costs the others' calls a test."""
-    adapter = _Solves()
-    _frameworks.registered.insert(0, (adapter.owns, _Tracers(adapter)))
+    _frameworks.tracers[Tracer] = _Tracers(_Solves())

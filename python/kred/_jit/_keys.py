@@ -19,7 +19,8 @@ def _expand(x: Node, key: tuple[Any, ...]) -> list[Any]:
     if count > x.ndim or len(dots) > 1:
         raise refusal(f"there are too many indices for the shape {x.shape}", "drop some", kind=IndexError)
     at = dots[0] if dots else len(key)
-    items, lengths = [], iter(x.shape)
+    items: list[Any] = []
+    lengths = iter(x.shape)
     for item in (*key[:at], *[slice(None)] * (x.ndim - count), *key[at + 1 :]):
         length = 0 if item is None else next(lengths)
         if isinstance(item, Node) and item.dtype.kind == "b":
@@ -100,10 +101,15 @@ def _put_in_rows(x: Node, items: list[Any], value: Node) -> Node:
         isinstance(rows, Node)
         and isinstance(columns, Node)
         and rows.shape == columns.shape == x.shape[:1]
-        and (rows.op == "iota" or (rows.op == "array" and rows.is_constant and (rows.value == np.arange(rows.size)).all()))
+        and (
+            rows.op == "iota"
+            or (rows.op == "array" and rows.is_constant and (rows.value == np.arange(rows.size)).all())
+        )
     ):
         raise refusal("an assignment by arrays of indices cannot be traced", "use np.where, or np.add.at")
     count = _build.literal(x.shape[1])
-    columns = elementwise("where", elementwise("less", columns, _build.literal(0)), elementwise("add", columns, count), columns)
+    columns = elementwise(
+        "where", elementwise("less", columns, _build.literal(0)), elementwise("add", columns, count), columns
+    )
     mask = elementwise("equal", _build.restore(columns, [1]), _build.iota(x.shape[1]))
     return elementwise("where", mask, _build.restore(_build.broadcast(value, rows.shape), [1]), x)

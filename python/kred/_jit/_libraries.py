@@ -15,10 +15,20 @@ from . import _arrays
 from ._node import Node, Shape
 
 _STANDARD = {
-    **{"absolute": "abs", "power": "pow", "rint": "round", "transpose": "permute_dims", "concatenate": "concat"},
+    **{
+        "absolute": "abs",
+        "power": "pow",
+        "rint": "round",
+        "transpose": "permute_dims",
+        "concatenate": "concat",
+    },
     **{f"arc{name}": f"a{name}" for name in ("cos", "sin", "tan", "tan2", "tanh", "cosh")},
     "cumsum": "cumulative_sum",
 }
+
+
+def _on_host(x: Any) -> Any:
+    return _protocols.read(x.todense() if _protocols.is_sparse(x) else x)
 
 
 class Library:
@@ -61,7 +71,11 @@ class Library:
         return self.call(name, x, axis=axis, kind="stable")
 
     def dtype(self, dtype: np.dtype[Any]) -> Any:
-        return np.dtype({"float64": "float32", "complex128": "complex64"}.get(dtype.name, dtype)) if self.narrows else dtype
+        return (
+            np.dtype({"float64": "float32", "complex128": "complex64"}.get(dtype.name, dtype))
+            if self.narrows
+            else dtype
+        )
 
     def cast(self, x: Any, dtype: np.dtype[Any]) -> Any:
         wanted = self.dtype(dtype)
@@ -79,18 +93,23 @@ class Library:
         # NumPy dispatches only on the first argument.
         if type(x) is np.ndarray and type(rows) is not np.ndarray:
             x = self.own(x)
-        return self.call("take", x, rows, axis=0)
+        return self.call("take", x, _on_host(rows) if _protocols.is_sparse(rows) else rows, axis=0)
 
     def scatter(self, terms: Any, rows: Any, count: int) -> Any:
         if _protocols.is_dask(terms) or _protocols.is_dask(rows):
-            raise TypeError("a sum at computed indices, as in the gradient of x[indices], is not offered for Dask")
-        terms = _protocols.read(terms)
+            raise TypeError(
+                "a sum at computed indices, as in the gradient of x[indices], is not offered for Dask"
+            )
+        terms = _on_host(terms)
         totals = np.zeros((count, *terms.shape[1:]), terms.dtype)
-        np.add.at(totals, _protocols.read(rows), terms)
+        np.add.at(totals, _on_host(rows), terms)
         return self.constant(totals)
 
     def kernel(self, routine: Routine, device: str | None, args: Sequence[Any]) -> Sequence[Any]:
-        return [self.constant(x) if type(x) is np.ndarray else x for x in Kernel(routine)._results(tuple(args), device)]
+        return [
+            self.constant(x) if type(x) is np.ndarray else x
+            for x in Kernel(routine)._results(tuple(args), device)
+        ]
 
     def solve(self, operation: Any, args: Sequence[Any]) -> Sequence[Any]:
         return operation.run(*args)  # type: ignore[no-any-return]
@@ -101,7 +120,9 @@ class Library:
             return x
         if self.model is not None:
             return _protocols.like(self.model, np.asarray(x))
-        return x if isinstance(x, np.generic) else x[()] if not x.ndim else x if x.flags.writeable else x.copy()
+        return (
+            x if isinstance(x, np.generic) else x[()] if not x.ndim else x if x.flags.writeable else x.copy()
+        )
 
 
 class _Standard(Library):
@@ -112,11 +133,19 @@ class _Standard(Library):
 
     def cast(self, x: Any, dtype: np.dtype[Any]) -> Any:
         wanted = self.dtype(dtype)
-        return x if x.dtype == wanted else x.astype(wanted) if hasattr(x, "astype") else self.xp.astype(x, wanted)
+        return (
+            x
+            if x.dtype == wanted
+            else x.astype(wanted)
+            if hasattr(x, "astype")
+            else self.xp.astype(x, wanted)
+        )
 
     def constant(self, value: Any) -> Any:
         device = getattr(self.model, "device", None)
-        return self.xp.asarray(value.astype(Library.dtype(self, value.dtype)), **{} if device is None else {"device": device})
+        return self.xp.asarray(
+            value.astype(Library.dtype(self, value.dtype)), **{} if device is None else {"device": device}
+        )
 
     def sort(self, name: str, x: Any, axis: int) -> Any:
         return self.call(name, x, axis=axis)
@@ -192,12 +221,18 @@ class _TensorFlow(_Standard):
             "log10": lambda x: tf.math.log(x) / np.log(10).item(),
             "trunc": lambda x: tf.where(x < 0, tf.math.ceil(x), tf.floor(x)),
             **{n: getattr(tf.experimental.numpy, n) for n in ("hypot", "logaddexp")},
-            "linalg.solve": lambda a, b: tf.linalg.solve(a, b) if len(b.shape) > 1 else tf.linalg.solve(a, b[:, None])[..., 0],
+            "linalg.solve": lambda a, b: (
+                tf.linalg.solve(a, b) if len(b.shape) > 1 else tf.linalg.solve(a, b[:, None])[..., 0]
+            ),
         }
         return own.get(name) or getattr(tf.math, _STANDARD.get(name, name), None) or super().function(name)
 
     def sort(self, name: str, x: Any, axis: int) -> Any:
-        return self.xp.cast(self.xp.argsort(x, axis, stable=True), "int64") if name == "argsort" else self.xp.sort(x, axis)
+        return (
+            self.xp.cast(self.xp.argsort(x, axis, stable=True), "int64")
+            if name == "argsort"
+            else self.xp.sort(x, axis)
+        )
 
     def cast(self, x: Any, dtype: np.dtype[Any]) -> Any:
         return self.xp.cast(self.xp.convert_to_tensor(x), self.dtype(dtype))
@@ -229,7 +264,9 @@ def _library(array: Any, foreign: Sequence[Any]) -> Library:
     if isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
         return _Torch(sys.modules["torch"], array, narrows)
     if isinstance(array, getattr(sys.modules.get("jax"), "Array", ())):
-        return _Jax(sys.modules["jax"].numpy, array, narrows and any("float" in str(a.dtype) for a in foreign))
+        return _Jax(
+            sys.modules["jax"].numpy, array, narrows and any("float" in str(a.dtype) for a in foreign)
+        )
     if _frameworks.is_for_graphs(array):
         return _TensorFlow(sys.modules["tensorflow"], array, narrows)
     if isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ())):

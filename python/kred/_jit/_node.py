@@ -122,7 +122,7 @@ Steps = Generator[tuple[Any, ...], Any, Any]
 
 
 def recurse(function: Callable[..., Steps], *arguments: Any, known: dict[Any, Any] | None = None) -> Any:
-    """Runs a generator that yields its recursive calls, each once. An unrolled loop is too deep for Python."""
+    """Runs a generator that yields its recursive calls, each once. A long loop is too deep for Python."""
     known = {} if known is None else known
     stack, result = [(arguments, function(*arguments))], None
     while stack:
@@ -143,7 +143,7 @@ def each(calls: Iterable[tuple[Any, ...]]) -> Generator[tuple[Any, ...], Any, li
     """The results of several recursive calls."""
     results = []
     for call in calls:
-        results.append((yield call))  # noqa: PERF401
+        results.append((yield call))
     return results
 
 
@@ -157,7 +157,9 @@ def users_line() -> Line:
 _LIBRARIES = ("kred", "numpy", "scipy", "contextlib", "array_api_compat")
 
 
-def refusal(cause: str, remedy: str, line: Line | None = None, kind: type[Exception] = TypeError) -> Exception:
+def refusal(
+    cause: str, remedy: str, line: Line | None = None, kind: type[Exception] = TypeError
+) -> Exception:
     path, number = line or users_line()
     text = linecache.getline(path, number).strip()
     return kind(f'{cause}; {remedy}\n  File "{path}", line {number}' + (f"\n    {text}" if text else ""))

@@ -81,7 +81,13 @@ FUNCTIONS.update(
     {
         alias: FUNCTIONS[name]
         for alias, name in {
-            **{"abs": "absolute", "fabs": "absolute", "pow": "power", "mod": "remainder", "true_divide": "divide"},
+            **{
+                "abs": "absolute",
+                "fabs": "absolute",
+                "pow": "power",
+                "mod": "remainder",
+                "true_divide": "divide",
+            },
             **{f"a{name}": f"arc{name}" for name in ("cos", "sin", "tan", "tan2", "tanh", "cosh")},
         }.items()
     },
@@ -129,7 +135,10 @@ def _sinc(x: Any) -> Node:
 @offer("nan_to_num")
 def _nan_to_num(x: Any, copy: bool = True, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Node:
     most = float(np.finfo(as_float(x).dtype).max)
-    for infinity, number in (math.inf, most if posinf is None else posinf), (-math.inf, -most if neginf is None else neginf):
+    for infinity, number in (
+        (math.inf, most if posinf is None else posinf),
+        (-math.inf, -most if neginf is None else neginf),
+    ):
         x = op("where", op("equal", x, infinity), number, x)
     return op("where", op("isnan", x), nan, x)
 
@@ -144,7 +153,9 @@ def reduce(name: str, x: Any, axis: Any = None, keepdims: bool = False) -> Node:
 
 
 def _total(name: str, neutral: int) -> Callable[..., Node]:
-    def function(x: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = None) -> Node:
+    def function(
+        x: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = None
+    ) -> Node:
         x = x if dtype is None else astype(as_node(x), dtype)
         result = reduce(name, x if where is None else op("where", where, x, neutral), axis, keepdims)
         return result if dtype is None else astype(result, dtype)
@@ -179,7 +190,11 @@ def mean(x: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False)
 @offer("var")
 def _var(x: Any, axis: Any = None, *, ddof: float = 0, correction: float = 0, keepdims: bool = False) -> Node:
     squares = op("square", op("absolute", op("subtract", x, mean(x, axis, keepdims=True))))
-    return op("divide", reduce("sum", squares, axis, keepdims), float(max(_count(squares, axis) - ddof - correction, 0)))
+    return op(
+        "divide",
+        reduce("sum", squares, axis, keepdims),
+        float(max(_count(squares, axis) - ddof - correction, 0)),
+    )
 
 
 @offer("average")
@@ -222,16 +237,29 @@ def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -
         return reduce("logsumexp", as_float(a), axis, keepdims)
     logits = _build.broadcast(as_float(a), np.broadcast_shapes(as_node(a).shape, as_node(b).shape))
     weighted = op("multiply", _reduce.softmax(logits, axes_of(axis, logits.ndim)), b)
-    return op("add", reduce("logsumexp", logits, axis, keepdims), op("log", reduce("sum", weighted, axis, keepdims)))
+    return op(
+        "add", reduce("logsumexp", logits, axis, keepdims), op("log", reduce("sum", weighted, axis, keepdims))
+    )
 
 
 def _ufunc_reduction(name: str) -> Callable[..., Node]:
     return lambda x, axis=0, **options: FUNCTIONS[name](x, axis, **options)
 
 
-FUNCTIONS.update({name: _extremum(name.replace("am", "m")) for name in ("min", "max", "amin", "amax", "argmin", "argmax")})
 FUNCTIONS.update(
-    {f"{ufunc}.reduce": _ufunc_reduction(name) for ufunc, name in [("add", "sum"), ("multiply", "prod"), ("minimum", "min"), ("maximum", "max"), ("logaddexp", "logsumexp")]},
+    {name: _extremum(name.replace("am", "m")) for name in ("min", "max", "amin", "amax", "argmin", "argmax")}
+)
+FUNCTIONS.update(
+    {
+        f"{ufunc}.reduce": _ufunc_reduction(name)
+        for ufunc, name in [
+            ("add", "sum"),
+            ("multiply", "prod"),
+            ("minimum", "min"),
+            ("maximum", "max"),
+            ("logaddexp", "logsumexp"),
+        ]
+    },
     sum=_total("sum", 0),
     prod=_total("prod", 1),
     nansum=lambda x, *args, **options: FUNCTIONS["sum"](op("where", op("isnan", x), 0, x), *args, **options),
@@ -253,9 +281,13 @@ def _cumsum(x: Any, axis: Any = None) -> Node:
 def _sorting(gives_indices: bool) -> Callable[..., Node]:
     """Always stable. A sort is also a partition."""
 
-    def function(x: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None, descending: bool = False) -> Node:
+    def function(
+        x: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None, descending: bool = False
+    ) -> Node:
         x = _build.reshape(as_node(x), (x.size,)) if axis is None else as_node(x)
-        result = _indexing.sort(op("negative", x) if descending else x, axis_of(axis or 0, x.ndim), gives_indices)
+        result = _indexing.sort(
+            op("negative", x) if descending else x, axis_of(axis or 0, x.ndim), gives_indices
+        )
         return op("negative", result) if descending and not gives_indices else result
 
     return function
@@ -310,7 +342,11 @@ def _cdist(xa: Any, xb: Any, metric: Any = "euclidean", *, p: float = 2) -> Node
     if not isinstance(metric, str) or metric not in orders:
         raise refusal(f"the metric {metric!r} cannot be traced", "write it out, with broadcasting")
     steps = op("subtract", restore(x, [1]), y)
-    return reduce("sum", op("power", steps, 2), 2) if metric == "sqeuclidean" else vector_norm(steps, axis=2, ord=orders[metric])
+    return (
+        reduce("sum", op("power", steps, 2), 2)
+        if metric == "sqeuclidean"
+        else vector_norm(steps, axis=2, ord=orders[metric])
+    )
 
 
 def _linear_algebra(name: str, *args: Any) -> Node:
@@ -318,14 +354,21 @@ def _linear_algebra(name: str, *args: Any) -> Node:
     nodes = [astype(node, _build.common_dtype(nodes)) for node in nodes]
     first, last = nodes[0].shape, nodes[-1].shape
     if len(first) < 2 or first[-1] != first[-2] or last[-min(2, len(last)) :][:1] != first[-1:]:
-        raise refusal(f"{name} got the shapes {first} and {last}", "it needs square matrices", kind=ValueError)
+        raise refusal(
+            f"{name} got the shapes {first} and {last}", "it needs square matrices", kind=ValueError
+        )
     own = min(2, len(last))
     shape = (*np.broadcast_shapes(first[:-2], last[:-own]), *(() if name == "linalg.det" else last[-own:]))
     return _build.stored(name, nodes, None, shape)
 
 
 FUNCTIONS.update({f"{name}.outer": functools.partial(_outer, name) for name in FORMULAS})
-FUNCTIONS.update({f"linalg.{n}": functools.partial(_linear_algebra, f"linalg.{n}") for n in ("solve", "inv", "cholesky", "det")})
+FUNCTIONS.update(
+    {
+        f"linalg.{n}": functools.partial(_linear_algebra, f"linalg.{n}")
+        for n in ("solve", "inv", "cholesky", "det")
+    }
+)
 FUNCTIONS.update(
     matmul=lambda a, b: _products.matmul(as_node(a), as_node(b)),
     inner=lambda a, b: _products.tensordot(as_node(a), as_node(b), [-1], [-1]),

@@ -68,7 +68,7 @@ def _pattern(test: str) -> Callable[..., Node]:
 
 
 def _triangle(test: str) -> Callable[..., Node]:
-    return lambda x, k=0: op("where", _band(test, *x.shape[-2:], k), x, _build.literal(0, x.dtype))
+    return lambda x, k=0: op("where", _band(test, x.shape[-2], x.shape[-1], k), x, _build.literal(0, x.dtype))
 
 
 FUNCTIONS.update(eye=_pattern("equal"), tri=_pattern("less_equal"))
@@ -80,14 +80,17 @@ FUNCTIONS.update(identity=lambda n, dtype=None: FUNCTIONS["eye"](n, dtype=dtype)
 def _fill_diagonal(x: Any, value: Any) -> None:
     if x.ndim != 2 or as_node(value).size != 1:
         raise refusal("fill_diagonal can be traced for a matrix and a number", "use np.where with np.eye")
-    x._assign(op("where", _band("equal", *x.shape, 0), astype(as_node(value), x.dtype), x))
+    x._assign(op("where", _band("equal", x.shape[0], x.shape[1], 0), astype(as_node(value), x.dtype), x))
 
 
 @offer("meshgrid")
 def _meshgrid(*lines: Any, indexing: str = "xy") -> list[Node]:
     axes = list(range(len(lines)))
     axes[:2] = axes[:2][::-1] if indexing == "xy" else axes[:2]
-    placed = [view(_ravel(line), [0 if a == axis else None for a in range(len(lines))]) for line, axis in zip(lines, axes, strict=True)]
+    placed = [
+        view(_ravel(line), [0 if a == axis else None for a in range(len(lines))])
+        for line, axis in zip(lines, axes, strict=True)
+    ]
     return _broadcast_arrays(*placed)
 
 
@@ -164,7 +167,9 @@ def _tile(x: Any, reps: Any) -> Node:
 @offer("repeat")
 def _repeat(x: Any, repeats: int, axis: Any = None) -> Node:
     node = _ravel(x) if axis is None else as_node(x)
-    counts = [operator.index(repeats) if own == axis_of(axis or 0, node.ndim) else 1 for own in range(node.ndim)]
+    counts = [
+        operator.index(repeats) if own == axis_of(axis or 0, node.ndim) else 1 for own in range(node.ndim)
+    ]
     return _spread(node, [(n, 1) for n in node.shape], list(zip(node.shape, counts, strict=True)))
 
 
@@ -176,7 +181,7 @@ FUNCTIONS.update(
     shape=lambda x: x.shape,
     ndim=lambda x: x.ndim,
     size=lambda x, axis=None: x.size if axis is None else x.shape[axis],
-    result_type=lambda *values: np.result_type(*[getattr(v, "_node", None).dtype if hasattr(v, "_node") else v for v in values]),
+    result_type=lambda *values: np.result_type(*[v.dtype if hasattr(v, "_node") else v for v in values]),
 )
 
 # Joining and picking
@@ -213,13 +218,20 @@ def _take(x: Any, indices: Any, axis: Any = None) -> Node:
 @offer("take_along_axis")
 def _take_along_axis(x: Any, indices: Any, axis: int = -1) -> Node:
     if x.ndim != indices.ndim or indices.dtype.kind not in "iu":
-        raise refusal("take_along_axis got unfit indices", "they must be integers, with the array's axes", kind=ValueError)
+        raise refusal(
+            "take_along_axis got unfit indices",
+            "they must be integers, with the array's axes",
+            kind=ValueError,
+        )
     return _indexing.select(as_node(x), {axis_of(axis, x.ndim): as_node(indices)})
 
 
 @offer("diagonal")
 def _diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Node:
-    node = _keys.get(_moveaxis(x, [axis1, axis2], [-2, -1]), (..., slice(max(-offset, 0), None), slice(max(offset, 0), None)))
+    node = _keys.get(
+        _moveaxis(x, [axis1, axis2], [-2, -1]),
+        (..., slice(max(-offset, 0), None), slice(max(offset, 0), None)),
+    )
     count = min(node.shape[-2:])
     rows = restore(iota(count), [*range(node.ndim - 2), node.ndim - 1])
     return _squeeze(_indexing.select(_along(node, -2, slice(count)), {node.ndim - 1: rows}), -1)
@@ -227,13 +239,19 @@ def _diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Node:
 
 @offer("diag")
 def _diag(x: Any) -> Node:
-    return _diagonal(x) if x.ndim == 2 else op("where", _band("equal", len(x), len(x), 0), x, _build.literal(0, x.dtype))
+    return (
+        _diagonal(x)
+        if x.ndim == 2
+        else op("where", _band("equal", len(x), len(x), 0), x, _build.literal(0, x.dtype))
+    )
 
 
 @offer("flip")
 def _flip(x: Any, axis: Any = None) -> Node:
     axes = axes_of(axis, x.ndim)
-    return _keys.get(as_node(x), tuple([slice(None, None, -1 if own in axes else 1) for own in range(x.ndim)]))
+    return _keys.get(
+        as_node(x), tuple([slice(None, None, -1 if own in axes else 1) for own in range(x.ndim)])
+    )
 
 
 @offer("diff")
@@ -260,7 +278,9 @@ def _cross(a: Any, b: Any) -> Node:
 def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Node:
     rows = as_node(x)
     if not rows.op.startswith("arg") or rows.ndim != 1 or rows.bound > minlength:
-        remedy = "count the result of an argmin, with minlength at least its number of choices; or use np.add.at"
+        remedy = (
+            "count the result of an argmin, with minlength at least its number of choices; or use np.add.at"
+        )
         raise refusal("bincount has a shape that depends on values", remedy)
     terms = _full(rows.shape, 1) if weights is None else astype(as_node(weights), float)
     return _build.scatter(broadcast(terms, rows.shape), rows, minlength)
@@ -269,15 +289,25 @@ def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Node:
 @offer("add.at")
 def _add_at(x: Any, indices: Any, values: Any) -> None:
     if not hasattr(x, "_assign") or isinstance(indices, tuple) or as_node(indices).ndim != 1:
-        raise refusal("np.add.at can be traced for a vector of indices", "add into np.zeros made in the function")
+        raise refusal(
+            "np.add.at can be traced for a vector of indices", "add into np.zeros made in the function"
+        )
     rows = astype(as_node(indices), "int64")
     terms = broadcast(astype(as_node(values), x.dtype), (*rows.shape, *x.shape[1:]))
-    x._assign(op("add", x, _build.scatter(terms, op("where", op("less", rows, 0), op("add", rows, len(x)), rows), len(x))))
+    x._assign(
+        op(
+            "add",
+            x,
+            _build.scatter(terms, op("where", op("less", rows, 0), op("add", rows, len(x)), rows), len(x)),
+        )
+    )
 
 
 FUNCTIONS.update(
     trace=lambda x, *args, **options: reduce("sum", _diagonal(x, *args, **options), -1),
     vstack=lambda arrays: _concatenate([_at_least(array, 2) for array in arrays]),
     hstack=lambda arrays: _concatenate([_at_least(a, 1) for a in arrays], int(as_node(arrays[0]).ndim > 1)),
-    column_stack=lambda arrays: _concatenate([a if a.ndim > 1 else restore(a, [1]) for a in map(as_node, arrays)], 1),
+    column_stack=lambda arrays: _concatenate(
+        [a if a.ndim > 1 else restore(a, [1]) for a in map(as_node, arrays)], 1
+    ),
 )

@@ -10,12 +10,16 @@ from ._build import astype, elementwise, literal
 from ._functions import FORMULAS, formula_of
 from ._node import Node
 
-_OPERATORS = {
+_OPERATORS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide", ast.Pow: "power"},
     **{ast.Lt: "less", ast.LtE: "less_equal", ast.Gt: "greater", ast.GtE: "greater_equal"},
     **{ast.Eq: "equal", ast.NotEq: "not_equal"},
 }
-_NAMES = {formula.partition("(")[0]: name for name, formula in FORMULAS.items() if formula.endswith(("(a)", "(a, b)")) and formula.count("(") == 1}
+_NAMES = {
+    formula.partition("(")[0]: name
+    for name, formula in FORMULAS.items()
+    if formula.endswith(("(a)", "(a, b)")) and formula.count("(") == 1
+}
 _NAMES["Where"] = "where"
 
 
@@ -27,7 +31,7 @@ def _derived(formula: str, variable: str) -> list[ast.stmt]:
 
 
 def apply_partial(node: Node, position: int, tangent: Node) -> Node | None:
-    """`tangent` times the derivative in one argument, or None for 0. Being diagonal, it is its own transpose."""
+    """`tangent` times the derivative in one argument, or None for 0. That is its own transpose."""
     exponent = node.args[-1].value if node.args[-1].op == "literal" else None
     formula = "Sqrt(a**2 + b**2)" if node.op == "hypot" else formula_of(node.op, exponent)
     names = {**dict(zip("abc", node.args, strict=False)), "tangent": tangent, "inf": literal(math.inf)}
@@ -55,7 +59,7 @@ def apply_partial(node: Node, position: int, tangent: Node) -> Node | None:
 
 def _function(name: str) -> Callable[..., Node]:
     special = {"Sum_j": lambda x: x, "Rsqrt": _rsqrt}
-    return special.get(name) or functools.partial(_apply, _NAMES[name])  # type: ignore[return-value]
+    return special.get(name) or functools.partial(_apply, _NAMES[name])
 
 
 def _rsqrt(x: Node) -> Node:

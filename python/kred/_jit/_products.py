@@ -13,7 +13,9 @@ from ._reduce import reduce
 Factor = tuple[Node, Labels]
 
 
-def contract(operands: Sequence[Node], names: Sequence[Sequence[Hashable]], result: Sequence[Hashable]) -> Node:
+def contract(
+    operands: Sequence[Node], names: Sequence[Sequence[Hashable]], result: Sequence[Hashable]
+) -> Node:
     """The product of the operands, summed along the axes whose names the result lacks."""
     dtype = _build.common_dtype(operands)
     if dtype.kind == "b":
@@ -25,7 +27,9 @@ def contract(operands: Sequence[Node], names: Sequence[Sequence[Hashable]], resu
         for name, length in zip(labels, node.shape, strict=True):
             if name is not None and lengths.setdefault(name, length) != length:
                 shapes = " and ".join(str(operand.shape) for operand in operands)
-                raise refusal(f"a product got the shapes {shapes}", "their lengths must match", kind=ValueError)
+                raise refusal(
+                    f"a product got the shapes {shapes}", "their lengths must match", kind=ValueError
+                )
 
     def needed(after: int) -> set[Hashable]:
         return {*result, *[name for _, labels in factors[after:] for name in labels]}
@@ -82,7 +86,9 @@ def _multiply(left: Factor, right: Factor, keep: set[Hashable], lengths: dict[Ha
     def by_matmul() -> Node:
         leading = tuple([lengths[name] for name in batch])
         first = _build.reshape(place(a, of_a, batch + rows + summed), (*leading, count(rows), count(summed)))
-        then = _build.reshape(place(b, of_b, batch + summed + columns), (*leading, count(summed), count(columns)))
+        then = _build.reshape(
+            place(b, of_b, batch + summed + columns), (*leading, count(summed), count(columns))
+        )
         return _build.reshape(_build.matmul(first, then), tuple([lengths[name] for name in result]))
 
     is_narrow = count(columns) <= MOST_FEATURES and (not columns or _holds_features(b, of_b, columns[-1]))
@@ -123,7 +129,9 @@ def einsum(subscripts: str, operands: Sequence[Node]) -> Node:
 
     def read(term: str, rank: int) -> list[Hashable]:
         before, dots, after = term.partition("...")
-        if not re.fullmatch("[A-Za-z]*", before + after) or (len(term) - 3 > rank if dots else len(term) != rank):
+        if not re.fullmatch("[A-Za-z]*", before + after) or (
+            len(term) - 3 > rank if dots else len(term) != rank
+        ):
             raise refuse("give each axis one letter")
         return [*before, *range(len(before + after) - rank, 0), *after]
 

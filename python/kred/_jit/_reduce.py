@@ -169,6 +169,11 @@ def _unshifted(node: Node) -> Node | None:
         difference, labels = peel(rest, names)
         if difference.op == "subtract" and peel(difference.args[1], labels) == peel(shift, names):
             total, of_total = peel(difference.args[0], labels)
-            if total.op == "logsumexp" and peel(shift, names)[0].op in ("max", "multiply", "divide", "negative"):
+            if total.op == "logsumexp" and peel(shift, names)[0].op in (
+                "max",
+                "multiply",
+                "divide",
+                "negative",
+            ):
                 return place(total, of_total, names)
     return None

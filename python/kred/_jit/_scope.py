@@ -29,7 +29,13 @@ def _stand_in(name: str, original: Callable[..., Any]) -> Callable[..., Any]:
             return original(*args, **kwargs)
         if not tracers_in(*args, *kwargs.values()) and not _is_numeric(args, kwargs):
             return original(*args, **kwargs)
-        is_same = name.startswith("as") and len(args) == 1 and not kwargs and tracers_in(args[0])[:1] and not isinstance(args[0], (list, tuple))
+        is_same = (
+            name.startswith("as")
+            and len(args) == 1
+            and not kwargs
+            and tracers_in(args[0])[:1]
+            and not isinstance(args[0], (list, tuple))
+        )
         return args[0] if is_same else call(name, original, args, kwargs)
 
     return function
@@ -64,9 +70,9 @@ def substitute(value: Any) -> Any:
     if isinstance(value, type) or not callable(value):
         return value
     for module, names in _TRACED.items():
-        name = getattr(value, "__name__", None)
+        name = getattr(value, "__name__", "")
         if name in names and getattr(sys.modules.get(module), name, None) is value:
-            return _stand_in(name, value)
+            return _stand_in(name, getattr(sys.modules[module], name))
     if type(value) is types.MethodType:
         return types.MethodType(substitute(value.__func__), value.__self__)
     if type(value) is functools.partial:

@@ -18,14 +18,21 @@ from ._node import Node, Shape
 
 _OPERATORS = {
     **{"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**", "matmul": "@"},
-    **{"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">=", "equal": "==", "not_equal": "!="},
+    **{
+        "less": "<",
+        "less_equal": "<=",
+        "greater": ">",
+        "greater_equal": ">=",
+        "equal": "==",
+        "not_equal": "!=",
+    },
 }
 _MOST_ENTRIES, _LONGEST_TERM = 100_000, 48
 
-_SCATTER = '''def scatter(terms, rows, count):
+_SCATTER = """def scatter(terms, rows, count):
     totals = np.zeros((count, *terms.shape[1:]), terms.dtype)
     np.add.at(totals, rows, terms)
-    return totals'''
+    return totals"""
 
 
 class Term:
@@ -69,7 +76,9 @@ class _Printer(Library):
 
     def index(self, x: Any, key: tuple[Any, ...]) -> Term:
         def text(item: slice) -> str:
-            return ":".join("" if n is None else str(n) for n in (item.start, item.stop, item.step)).removesuffix(":")
+            return ":".join(
+                "" if n is None else str(n) for n in (item.start, item.stop, item.step)
+            ).removesuffix(":")
 
         return self.emit(f"{{}}[{', '.join(map(text, key[:-1]))}]", x)
 
@@ -84,7 +93,7 @@ class _Printer(Library):
 
     def result(self, results: Any, node: Node) -> Term:
         is_tuple = Kernel(node.args[0].param[0])._gives_tuple
-        return self.emit(f"{{}}[{node.param}]", results) if is_tuple else results  # type: ignore[no-any-return]
+        return self.emit(f"{{}}[{node.param}]", results) if is_tuple else results
 
     def cast(self, x: Any, dtype: np.dtype[Any]) -> Term:
         return self.emit(f"np.asarray({{}}, {dtype.name!r})", x)
@@ -124,18 +133,26 @@ def identifier(text: str, fallback: str) -> str:
     return text if text.isidentifier() and not is_taken else fallback
 
 
-def write(name: str, parameters: Sequence[str], names: dict[Node, str], roots: Sequence[Node], arrange: Callable[[list[Any]], Any]) -> str:
+def write(
+    name: str,
+    parameters: Sequence[str],
+    names: dict[Node, str],
+    roots: Sequence[Node],
+    arrange: Callable[[list[Any]], Any],
+) -> str:
     """`names` has an expression for each argument, and `arrange` nests the results."""
     printer = _Printer(names)
     results = run(roots, printer)
     uses = collections.Counter([*results, *[part for term in printer.terms for part in term.parts]])
     texts: dict[Term, str] = {}
-    lines = []
+    lines: list[str] = []
 
     def text_of(term: Term) -> str:
         if term not in texts:
             # Python's own printer drops the parentheses that are not needed.
-            texts[term] = ast.unparse(ast.parse(term.template.format(*[f"({text_of(part)})" for part in term.parts])))
+            texts[term] = ast.unparse(
+                ast.parse(term.template.format(*[f"({text_of(part)})" for part in term.parts]))
+            )
         return texts[term]
 
     for term in printer.terms:

@@ -20,7 +20,7 @@ RANKINGS = ("Kmin", "argKmin", "Kmax", "argKmax")
 _EXACT_IN_FLOAT32 = 2**24
 
 
-class NoFormula(Exception):  # noqa: N818
+class NoFormula(Exception):
     """The terms hold something that only an array can give."""
 
 
@@ -52,7 +52,7 @@ def sweep(node: Node, is_paired: bool = False) -> Node:
     axis = node.param[0]
     shape = np.broadcast_shapes(*[arg.shape for arg in node.args])
     names = tuple([Axis(*item) for item in enumerate(shape)])
-    pair = node.param[1] if node.op == "softmax_sum" else node.args[0].pair
+    pair: Any = node.param[1] if node.op == "softmax_sum" else node.args[0].pair
     i, j = names[sum(pair) + 2 * len(shape) - axis], names[axis]
     # The exponent of a softmax has one feature, so its other axes must be batch axes.
     forced = label(node.args[0], names) if node.op in ("softmax_sum", "logsumexp") else ()
@@ -94,7 +94,7 @@ def as_entries(node: Node) -> Node:
 def by_kernel(node: Node) -> Node:
     """An elementwise function that array libraries lack."""
     x = node.args[0]
-    column = Vi(Tracer(_build.reshape(x, (x.size, 1))))  # type: ignore[arg-type]
+    column = Vi(Tracer(_build.reshape(x, (x.size, 1))))
     found = _apply(formula_of(node.op), [column], 1).sum(-2)._node
     return _build.astype(_build.reshape(found, x.shape), node.dtype)
 
@@ -111,10 +111,10 @@ def _working_dtype(root: Node) -> np.dtype[Any]:
         if kind == "c":
             remedy = "work with its real and imaginary parts, or use kred.LazyTensor"
             raise refusal("a pairwise array is complex", remedy, node.line)
-        if node.pair and node.op in ("add", "subtract", "multiply", "square", "power", "negative"):
-            if kind == "u" or (kind == "i" and node.dtype.itemsize < 4):
-                cause = f"pairwise arithmetic in {node.dtype} would wrap around in NumPy, but not here"
-                raise refusal(cause, "convert with .astype(np.float32) first", node.line)
+        wraps = kind == "u" or (kind == "i" and node.dtype.itemsize < 4)
+        if wraps and node.pair and node.op in ("add", "subtract", "multiply", "square", "power", "negative"):
+            cause = f"pairwise arithmetic in {node.dtype} would wrap around in NumPy, but not here"
+            raise refusal(cause, "convert with .astype(np.float32) first", node.line)
         is_index = node is root and node.op.startswith("arg")
         if node.dtype == _build.FLOAT64 or (kind in "iu" and node.bound > _EXACT_IN_FLOAT32 and not is_index):
             dtype = _build.FLOAT64
@@ -187,7 +187,7 @@ class _Lowering:
         if node.op == "literal":
             return Term(Pm(float(node.value)), ())
         features = tuple(sorted({*labels} - {None, self.i, self.j, *self.batch}))
-        if not 0 < _width(features):
+        if not _width(features) > 0:
             raise NoFormula
         batch = self.batch if any(name in labels for name in self.batch) else []
         points = [name for name in (self.i, self.j) if name in labels]

@@ -40,6 +40,7 @@ def as_node(value: Any) -> Node:
         return value if isinstance(value, Node) else value._node
     if isinstance(value, np.generic):
         value = value.item()
+    kind: Any
     for kind in bool, int, float, complex:
         if isinstance(value, kind):
             return _build.literal(kind(value))
@@ -67,21 +68,29 @@ def call(name: str, original: Any, args: Sequence[Any], kwargs: dict[str, Any]) 
     function = FUNCTIONS.get(name)
     try:
         if function is None:
-            raise refusal(f"{name} cannot be traced", "call it outside, or use the operations that kred.jit lists")
+            raise refusal(
+                f"{name} cannot be traced", "call it outside, or use the operations that kred.jit lists"
+            )
         result = function(*args, **options)
     except TypeError as error:
         if original is not None and tracers and all(tracer._node.is_constant for tracer in tracers):
             return _on_constants(original, tracers, args, kwargs)
         if error.__traceback__ and error.__traceback__.tb_next is None and function is not None:
-            raise refusal(f"{name} cannot be traced with these arguments", str(error).partition("() ")[2]) from None
+            raise refusal(
+                f"{name} cannot be traced with these arguments", str(error).partition("() ")[2]
+            ) from None
         raise
 
     if (out := kwargs.get("out")) is not None:
         target = out[0] if isinstance(out, tuple) else out
         if type(target) is not Tracer:
-            raise refusal("a traced value cannot be written into a plain array", "write x = x + y, not x += y")
+            raise refusal(
+                "a traced value cannot be written into a plain array", "write x = x + y, not x += y"
+            )
         if not np.can_cast(result.dtype, target.dtype, "same_kind"):
-            raise refusal(f"a result of {result.dtype} cannot be written into {target.dtype}", "write x = x + y")
+            raise refusal(
+                f"a result of {result.dtype} cannot be written into {target.dtype}", "write x = x + y"
+            )
         target._assign(result)
         return target
     if name in _GIVES_VIEWS and args and type(args[0]) is Tracer:
@@ -95,7 +104,9 @@ def _on_constants(function: Any, tracers: list[Tracer], args: Sequence[Any], kwa
     arrays = {id(tracer): np.array(tracer) for tracer in tracers}
 
     def plain(value: Any) -> Any:
-        return type(value)(map(plain, value)) if type(value) in (list, tuple) else arrays.get(id(value), value)
+        return (
+            type(value)(map(plain, value)) if type(value) in (list, tuple) else arrays.get(id(value), value)
+        )
 
     result = function(*plain(tuple(args)), **{key: plain(value) for key, value in kwargs.items()})
     for tracer in tracers:
@@ -139,7 +150,7 @@ class Tracer:
     ndim = property(lambda self: self._node.ndim)
     size = property(lambda self: self._node.size)
     T = property(_method("transpose"))
-    mT = property(_method("matrix_transpose"))  # noqa: N815
+    mT = property(_method("matrix_transpose"))
     real, imag = property(_method("real")), property(_method("imag"))
 
     def __repr__(self) -> str:
@@ -210,7 +221,9 @@ class Tracer:
         return int(self._values("a Python number is needed", "return the array, and convert it outside"))
 
     def __index__(self) -> int:
-        return int(self._values("a Python integer is needed", "pass it as an int, not as an array").__index__())
+        return int(
+            self._values("a Python integer is needed", "pass it as an int, not as an array").__index__()
+        )
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         remedy = "use NumPy's functions or the array API's, or call this outside the traced function"

@@ -1,102 +1,21 @@
 """`jit`, `grad`, `value_and_grad`, `vjp` and `jvp`. Inside another trace, each only adds to its graph."""
 
-import functools
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .. import _checks, _frameworks
-from . import _arrays, _build, _kernels, _numpy_shapes, _source  # noqa: F401
+from .. import _checks
+from . import _arrays, _build
 from ._derivatives import Linearised
-from ._evaluate import evaluate
 from ._fuse import fuse
 from ._node import Node, Trace, current, make, refusal
 from ._scope import substitute
 from ._tracer import Tracer, as_node
+from ._tracing import nodes_in, parameters_of, run, transformed
 from ._trees import leaves, map_leaves, refill
 
 Wrt = int | str | Sequence[int | str]
-
-
-def _is_tracer(value: Any) -> bool:
-    return type(value) is Tracer
-
-
-def _traced(tree: Any, path: str = "an argument") -> Any:
-    def wrap(leaf: Any, own: str) -> Any:
-        return Tracer(_arrays.read(leaf, own)) if not _is_tracer(leaf) and _arrays.is_array(leaf) else leaf
-
-    return map_leaves(wrap, tree, path)
-
-
-def _arguments(args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-    positional = [_traced(value, f"argument {number}") for number, value in enumerate(args)]
-    return positional, {name: _traced(value, f"argument '{name}'") for name, value in kwargs.items()}
-
-
-def _nodes(tree: Any) -> list[Node]:
-    return [leaf._node for leaf in leaves(tree) if _is_tracer(leaf)]
-
-
-def _run(body: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], trace: Trace | None = None, kept: dict[Node, Any] | None = None) -> Any:
-    """Calls `body` on tracers, and computes those that it returns."""
-    if current.get() is not None:
-        args, kwargs = _arguments(args, kwargs)
-        return body(*args, **kwargs)
-    _kernels.register()
-    with (trace or Trace()).entered():
-        args, kwargs = _arguments(args, kwargs)
-        arguments = _nodes([args, kwargs])
-        result = body(*args, **kwargs)
-        roots = fuse(_nodes(result))
-    return refill(result, evaluate(roots, arguments, kept), _is_tracer)
-
-
-def _transformed(body: Callable[..., Any], function: Callable[..., Any], prefix: str) -> Callable[..., Any]:
-    def call(*args: Any, **kwargs: Any) -> Any:
-        return _run(body, args, kwargs)
-
-    def source(*args: Any, **kwargs: Any) -> str:
-        """The text of a NumPy function that gives the same, for arguments of these shapes and dtypes."""
-        given = [*_parameters(function)[: len(args)], *[""] * len(args)][: len(args)] + list(kwargs)
-        parameters = [_source.identifier(text, f"argument_{number}") for number, text in enumerate(given)]
-        names: dict[Node, str] = {}
-
-        def name_leaf(leaf: Any, path: str) -> Any:
-            if not _arrays.is_array(leaf) and not (isinstance(leaf, float) and path in varied):
-                return leaf
-            # Its own node, even if another argument is the same array.
-            model = _arrays.read(np.asarray(leaf) if isinstance(leaf, float) else leaf, path)
-            node = Node("array", (), None, model.shape, model.dtype)
-            node.is_constant, node.is_weak, names[node] = False, isinstance(leaf, float), path
-            return Tracer(node)
-
-        _kernels.register()
-        with Trace().entered():
-            positions = getattr(body, "positions", lambda *_: [])(len(args), kwargs)
-            varied = [parameters[own if isinstance(own, int) else given.index(own)] for own in positions]
-            values = [map_leaves(name_leaf, *pair) for pair in zip((*args, *kwargs.values()), parameters, strict=True)]
-            result = body(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
-            roots = fuse(_nodes(result))
-        return _source.write(name, parameters, names, roots, lambda texts: refill(result, texts, _is_tracer))
-
-    name = prefix + _source.identifier(str(getattr(function, "__name__", "")), "function")
-    functools.update_wrapper(call, function, updated=())
-    if prefix:
-        call.__name__ = call.__qualname__ = name
-    call.source = source  # type: ignore[attr-defined]
-    _frameworks.hide_from_autograph(call)
-    return call
-
-
-def _parameters(function: Callable[..., Any]) -> list[str]:
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        return []
-    return [own.name for own in parameters if own.kind in (own.POSITIONAL_ONLY, own.POSITIONAL_OR_KEYWORD)]
 
 
 def _require_function(function: Any) -> None:
@@ -110,7 +29,7 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     Its pairwise arrays become kernels, and are never stored. The rest runs in the arguments' own library.
     """
     _require_function(function)
-    return _transformed(lambda *args, **kwargs: substitute(function)(*args, **kwargs), function, "")
+    return transformed(lambda *args, **kwargs: substitute(function)(*args, **kwargs), function)
 
 
 def _linearise(function: Callable[..., Any], primals: Sequence[Any]) -> tuple[Any, Any, Linearised]:
@@ -119,14 +38,18 @@ def _linearise(function: Callable[..., Any], primals: Sequence[Any]) -> tuple[An
     def mark(leaf: Any, path: str) -> Tracer:
         if not isinstance(leaf, (Tracer, int, float, np.number)) or as_node(leaf).dtype.kind == "c":
             what = "complex" if isinstance(leaf, (Tracer, complex)) else f"a {_checks.type_name(leaf)}"
-            raise refusal(f"a derivative is asked for in an argument that is {what}", "it must hold real numbers")
+            raise refusal(
+                f"a derivative is asked for in an argument that is {what}", "it must hold real numbers"
+            )
         node = as_node(leaf)
         (value,) = fuse([node if node.dtype.kind == "f" else _build.astype(node, "float64")])
         # Each mark is new, so that a derivative inside another never takes the outer variable for its own.
-        return Tracer(make("mark", (value,), object(), node.shape, value.dtype, is_constant=False, is_weak=node.is_weak))
+        return Tracer(
+            make("mark", (value,), object(), node.shape, value.dtype, is_constant=False, is_weak=node.is_weak)
+        )
 
     marked = map_leaves(mark, list(primals))
-    inputs = _nodes(marked)
+    inputs = nodes_in(marked)
     result = function(*marked)
     for leaf in leaves(result):
         if not isinstance(leaf, (Tracer, int, float, np.generic)) and not _arrays.is_array(leaf):
@@ -149,7 +72,7 @@ def _gradient(function: Callable[..., Any], wrt: Wrt, gives_value: bool) -> Call
         raise TypeError(f"wrt must be a position, a name, or a tuple of them, not {wrt!r}")
 
     def positions(count: int, kwargs: dict[str, Any]) -> list[int | str]:
-        names = _parameters(function)
+        names = parameters_of(function)
         places: dict[Any, int | str] = {name: name for name in kwargs}
         places |= {number: name for number, name in enumerate(names) if name in kwargs}
         places |= {name: number for number, name in enumerate(names[:count])}
@@ -170,15 +93,17 @@ def _gradient(function: Callable[..., Any], wrt: Wrt, gives_value: bool) -> Call
             return substitute(function)(*[own[k] for k in range(len(args))], **{k: own[k] for k in kwargs})
 
         marked, result, graph = _linearise(of_chosen, [given[place] for place in chosen])
-        if isinstance(result, (list, tuple, dict)) or graph.outputs[0].shape:
-            what = _checks.type_name(result) if isinstance(result, (list, tuple, dict)) else f"array of shape {graph.outputs[0].shape}"
-            raise ValueError(f"grad needs a function that returns a scalar, not a(n) {what}; sum it, or use kred.vjp")
+        is_nested = isinstance(result, (list, tuple, dict))
+        if is_nested or graph.outputs[0].shape:
+            what = f"a {_checks.type_name(result)}" if is_nested else f"an array of shape {result.shape}"
+            raise ValueError(
+                f"grad needs a function that returns a scalar, not {what}; sum it, or use kred.vjp"
+            )
         gradients = refill(marked, map(Tracer, graph.pull_back([_build.literal(1.0)])))
         gradient = tuple(gradients) if isinstance(wrt, (list, tuple)) else gradients[0]
         return (Tracer(graph.outputs[0]), gradient) if gives_value else gradient
 
-    body.positions = positions  # type: ignore[attr-defined]
-    return _transformed(body, function, "value_and_grad_" if gives_value else "grad_")
+    return transformed(body, function, "value_and_grad_" if gives_value else "grad_", positions)
 
 
 def grad(function: Callable[..., Any], wrt: Wrt = 0) -> Callable[..., Any]:
@@ -206,7 +131,7 @@ def jvp(function: Callable[..., Any], primals: Sequence[Any], tangents: Sequence
         found = graph.push_forward(_matching(tangents, graph.inputs, "tangents"))
         return refill(result, map(Tracer, graph.outputs)), refill(result, map(Tracer, found))
 
-    return _run(body, (primals, tangents), {})  # type: ignore[no-any-return]
+    return run(body, (primals, tangents), {})  # type: ignore[no-any-return]
 
 
 def vjp(function: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
@@ -226,8 +151,8 @@ def vjp(function: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[[Any
             # Each call has a copy of what the forward pass left, and so leaves nothing itself.
             own = Trace()
             own.nodes = dict(trace.nodes)
-            return _run(backward, (cotangents, primals), {}, own, dict(kept))
+            return run(backward, (cotangents, primals), {}, own, dict(kept))
 
         return refill(result, map(Tracer, graph.outputs)), pull_back
 
-    return _run(body, primals, {}, trace, kept)  # type: ignore[no-any-return]
+    return run(body, primals, {}, trace, kept)  # type: ignore[no-any-return]
