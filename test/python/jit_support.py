@@ -58,7 +58,8 @@ def sweeps(function, *arguments):
 UNARY = (
     "sqrt square exp expm1 exp2 log log1p log2 log10 sin cos tan tanh sinh cosh arcsin arccos arctan arctanh"
 )
-UNARY += " abs sign floor ceil trunc rint reciprocal negative positive sinc isnan isinf isfinite logical_not deg2rad"
+UNARY += " abs sign floor ceil trunc rint reciprocal negative positive sinc"
+UNARY += " isnan isinf isfinite logical_not deg2rad"
 BINARY = "add subtract multiply divide power floor_divide remainder arctan2 hypot minimum maximum logaddexp"
 BINARY += " less less_equal greater greater_equal equal not_equal logical_and logical_or logical_xor"
 
@@ -71,7 +72,8 @@ EXPRESSIONS = [
     "(x[:, None] - y).argmin(2).sum(1), (x[:, None] + y).prod(2).mean(0)",
     "(dist(x, y) < 0.2).sum(1), (dist(x, y) < 0.01).any(0), np.all(dist(x, y) > 0.01, axis=1)",
     "((dist(x, y) < 0.5) & ~(dist(x, y) < 0.1)).mean(), (dist(x, y) < 0.1).argmax(1)",
-    "np.average(dist(x, y), 1, b[:, 0]), np.minimum.reduce(dist(x, y)), np.sum(dist(x, y), 1, where=b[:, 0] > 0.5)",
+    "np.average(dist(x, y), 1, b[:, 0]), np.minimum.reduce(dist(x, y))",
+    "np.sum(dist(x, y), 1, where=b[:, 0] > 0.5)",
     "(10 * dist(x, y)).astype(int).sum(1), np.nan_to_num(np.where(dist(x, y) < 0.1, np.nan, 1.0)).sum(0)",
     "[np.linalg.norm(x[:, None] - y, p, axis=2).sum(1) for p in (1, 2, 3, np.inf)]",
     # Products
@@ -93,7 +95,8 @@ EXPRESSIONS = [
     "(np.stack([x, 2 * x])[:, :, None] - np.stack([y, b])[:, None]).max(2)",
     "softmax(np.stack([x, 2 * x]) @ np.stack([y, b]).swapaxes(1, 2), -1) @ np.stack([b, y])",
     "np.einsum('ijh,jh->ih', softmax(x[:, None] * y, 1), b), logsumexp(x[:, None] * y, 0)",
-    "(np.expand_dims(x, 1) - y.reshape(1, -1, 3)).transpose(2, 1, 0).max(1), np.moveaxis(x[:, None] - y, 0, -1).sum(-1)",
+    "(np.expand_dims(x, 1) - y.reshape(1, -1, 3)).transpose(2, 1, 0).max(1)",
+    "np.moveaxis(x[:, None] - y, 0, -1).sum(-1)",
     "(np.tile(x[:, None], (1, len(y), 1)) - np.repeat(y[None], len(x), 0)).max(1)",
     "np.broadcast_to(x[:, :1], (len(x), len(y))).sum(1), np.multiply(*np.meshgrid(x[:, 0], y[:, 0])).sum(1)",
     "(x[:, :, None] * x[:, None]).mean(0), dist(x[:, :1] * b[0], y).min(1)",
@@ -105,7 +108,8 @@ EXPRESSIONS = [
     "dist(x, y)[np.arange(len(x)), dist(x, y).argmax(1)], y[dist(x, y).argmin(1)]",
     "np.take_along_axis(np.exp(dist(x, y)), np.argsort(dist(x, y))[:, :4], 1)",
     "np.sort(dist(x, y))[:, 3], np.sort(dist(x, y), 0)[:2], np.argsort(dist(x, y))[:, -3:]",
-    "np.argsort(-dist(x, y))[:9, :3], np.argsort(dist(x, y))[:, ::-1][:, :3], np.sqrt(np.sort(dist(x, y)))[:, 1:3]",
+    "np.argsort(-dist(x, y))[:9, :3], np.argsort(dist(x, y))[:, ::-1][:, :3]",
+    "np.sqrt(np.sort(dist(x, y)))[:, 1:3]",
     "np.sort(np.partition(dist(x, y), 3)[:, :3]), np.sort(x[:, None] - y, 1)[:, :2]",
     "np.bincount(dist(x, y).argmin(1), minlength=len(y)), np.bincount(dist(x, y).argmin(1), x[:, 0], len(y))",
     "x[[0, 2], 1:], x[[[0], [1]], [2, 0]], x[None, :, [1]], x[::-1, 0], x[np.arange(len(x)) % 2 == 0]",
@@ -115,12 +119,14 @@ EXPRESSIONS = [
     "(np.ones((len(x), len(y))) * dist(x, y)).sum(1), (np.eye(len(x)) + dist(x, x)).min(1)",
     # Softmax
     "log_softmax(-dist(x, y), 1).sum(0), softmax(dist(x, y), 0).T @ x, softmax(dist(x, y)).sum(1)",
-    "scipy.special.logsumexp(-dist(x, y), 1, b[:, 0]), logsumexp(dist(x, y)), np.logaddexp.reduce(dist(x, y), 1)",
+    "scipy.special.logsumexp(-dist(x, y), 1, b[:, 0]), logsumexp(dist(x, y))",
+    "np.logaddexp.reduce(dist(x, y), 1)",
     "logsumexp(x, 1), softmax(x, 0), logsumexp(x[:, None] - y, 2).sum(1)",
-    "[scipy.spatial.distance.cdist(x, y, m).min(1) for m in ('euclidean', 'sqeuclidean', 'cityblock', 'cosine')]",
+    "[cdist(x, y, m).min(1) for m in ('euclidean', 'sqeuclidean', 'cityblock', 'cosine')]",
 ]
 
 
-def function_of(text):
+def function_of(text, parameters="x, y, b"):
     special = {name: getattr(scipy.special, name) for name in ("erf", "log_softmax", "logsumexp", "softmax")}
-    return eval(f"lambda x, y, b: ({text})", globals() | special)
+    names = globals() | special | {"cdist": scipy.spatial.distance.cdist}
+    return eval(f"lambda {parameters}: ({text})", names)

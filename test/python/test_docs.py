@@ -9,7 +9,7 @@ from pages import FRAMEWORK_PAGES, program_of
 from support import ROOT, run_python
 
 PAGES = [ROOT / "README.md", *sorted(set((ROOT / "docs").glob("*.md")) - set(FRAMEWORK_PAGES.values()))]
-MANUAL = ["python.md", "lazy.md", "grids.md"]
+MANUAL = ["python.md", "lazy.md", "grids.md", "jit.md"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import logsumexp, softmax
 
 import kred
-from jit_support import CASES, assert_like, clouds, dist, sweeps
+from jit_support import CASES, assert_like, clouds, dist, function_of, sweeps
 
 STEP = 1e-6
 
@@ -47,7 +47,8 @@ EXPRESSIONS = [
     "np.exp(x) * np.log(y[0]) / (1 + x**2) - np.sqrt(x) ** y[1] + np.abs(x - 0.5) + 2**x",
     "np.tanh(x) + np.arcsin(x / 2) + np.arctan2(x, y[0]) + np.hypot(x, y[0]) + erf(x) + np.logaddexp(x, 1)",
     "np.tan(x) + np.cosh(x) * np.sinh(x) + np.log2(x) + np.log1p(x) + np.expm1(x) + x % 0.3 + np.floor(x)",
-    "np.where(x > 0.5, x**3, -x) + np.maximum(x, y[0]) + np.clip(x, 0.2, 0.7) + np.arccos(x / 2) + np.arctanh(x / 2)",
+    "np.where(x > 0.5, x**3, -x) + np.maximum(x, y[0]) + np.clip(x, 0.2, 0.7) + np.arccos(x / 2)",
+    "np.arctanh(x / 2)",
     "x.T.reshape(-1, 2)[::-2, 1:].sum() * np.broadcast_to(y[2], (4, 3)) + np.concatenate([x[:1], y[5:8]])",
     "x.max(0) * y.min() + x.mean(0) + y.var(0) + np.cumsum(x, 0)[7] + logsumexp(x, 0) + softmax(y, 1)[0]",
     "np.tanh(x @ y[:3]) @ y[3] + np.einsum('id,id->i', x, x) + np.linalg.norm(x, axis=1)",
@@ -62,7 +63,7 @@ EXPRESSIONS = [
 
 @pytest.mark.parametrize("text", EXPRESSIONS)
 def test_derivatives_to_second_order(text):
-    check(eval(f"lambda x, y: {text}"), *clouds()[:2])
+    check(function_of(text, "x, y"), *clouds()[:2])
 
 
 def test_high_orders_of_a_number():
@@ -123,7 +124,7 @@ def run_source(function, *arguments, **named):
 
 @pytest.mark.parametrize("text", EXPRESSIONS[:-2])
 def test_the_source_runs(text):
-    inner = eval(f"lambda x, y: {text}")
+    inner = function_of(text, "x, y")
     gradient = kred.value_and_grad(lambda x, y: np.sum(inner(x, y) ** 2), (0, 1))
     assert_like(run_source(gradient, *clouds()[:2]), gradient(*clouds()[:2]), 1e-8)
 
