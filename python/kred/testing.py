@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _checks
+from . import _checks, _frameworks
 from ._grid import _evaluate
 from ._grid._terms import GridTerm
 from ._kernel import Kernel
@@ -15,7 +15,7 @@ __all__ = ["check_adjoint", "check_gradients"]
 
 
 def check_adjoint(operator: Any, x: Any, *arguments: Any, rtol: float = 1e-12, **named: Any) -> None:
-    """Check that <A x, y> = <x, A* y> for a random y, to `rtol` times |A x| |y|.
+    """Check that <A x, y> = <x, A* y> for a random y, to `rtol` times |A x| |y| + |x| |A* y|.
 
     `operator` is any callable with an `adjoint`. Both get the further arguments.
     """
@@ -30,7 +30,8 @@ def check_adjoint(operator: Any, x: Any, *arguments: Any, rtol: float = 1e-12, *
     if back.shape != x.shape:
         raise AssertionError(f"the adjoint gives the shape {back.shape}, but x has the shape {x.shape}")
     left, right = np.vdot(y, image), np.vdot(back, x)
-    if not abs(left - right) <= rtol * np.linalg.norm(image.ravel()) * np.linalg.norm(y.ravel()):
+    scale = sum(np.linalg.norm(a.ravel()) * np.linalg.norm(b.ravel()) for a, b in [(image, y), (x, back)])
+    if not abs(left - right) <= rtol * scale:
         raise AssertionError(f"<A x, y> is {left}, but <x, A* y> is {right}")
 
 
@@ -52,6 +53,7 @@ def check_gradients(
         if not isinstance(term, GridTerm):
             raise TypeError(f"subject must return a term over a grid, not {_checks.type_name(term)}")
         kernel, values, _ = _evaluate.bind(term._formula())
+    values = [np.array(value, float) if isinstance(value, list) else value for value in values]
     rng = np.random.default_rng(0)
     for level in range(1, order + 1):
         signature = kernel._signature
@@ -109,5 +111,7 @@ def _floats(kernel: Kernel, values: list[Any]) -> list[NDArray[Any]]:
 
 
 def _widened(value: Any) -> Any:
+    if _frameworks.adapter_of((value,)) is not None:
+        raise TypeError(f"the checks take NumPy arrays, not a {_checks.type_name(value)}")
     is_inexact = isinstance(value, np.ndarray) and value.dtype.kind in "fc"
     return value.astype(np.result_type(value, np.float64)) if is_inexact else value

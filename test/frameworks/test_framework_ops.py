@@ -345,3 +345,22 @@ def test_torch_fills_out():
     x, out = noise((3, 5)), torch.empty((2, 3, 5), dtype=torch.float64)
     assert ops.nabla(torch.tensor(x), out=out) is out
     assert_near(out.numpy(), dense_nabla(x))
+
+
+def test_lengths_that_a_graph_does_not_know_are_checked_when_it_runs():
+    import tensorflow as tf
+
+    specs = [tf.TensorSpec([None, None], "float64"), tf.TensorSpec([None, None, 2], "float64")]
+    warp = tf.function(lambda x, flow: ops.warp(x, flow), input_signature=specs)
+    assert warp(noise((4, 5)), noise((4, 5, 2))).shape == (4, 5)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="flow has the wrong shape"):
+        warp(noise((4, 5)), noise((3, 3, 2)))
+
+
+def test_a_spacing_may_change_under_torch_compile():
+    import torch
+
+    x = noise((4, 5))
+    nabla = torch.compile(lambda x, step: ops.nabla(x, spacing=step), fullgraph=True, backend="aot_eager")
+    for step in 0.5, 0.25, 3.0, torch.tensor(2.0):
+        assert_near(nabla(torch.tensor(x), step).numpy(), ops.nabla(x, spacing=float(step)))

@@ -198,6 +198,16 @@ def test_batch_axes_broadcast(setting):
     assert_near(weighted.adjoint(y, w), np.roll(y * w, 1, -1))
 
 
+@pytest.mark.parametrize("shape", [(37,), (1, 37), (2, 1, 37)])
+def test_the_adjoint_sums_along_axes_that_the_input_lacks(shape):
+    @ops.linear(input_shape=lambda *_: np.array(shape))
+    def weighted(x, w):
+        point = index(x.shape[-1:])
+        return gather(x, point) * gather(w, point)
+
+    assert check_adjoint(weighted, noise(shape), noise((2, 4, 37), seed=1)) is None
+
+
 @pytest.mark.parametrize("rule", RULES)
 def test_an_empty_array_reads_as_zero(rule, setting):
     assert_same(gather(np.ones(0), (index((37,))[0].shift(1),), rule).compute(), np.zeros(37))
@@ -498,6 +508,7 @@ def with_adjoint(adjoint):
 @pytest.mark.parametrize("kind", ["float32", "complex128"])
 def test_check_adjoint_accepts_a_true_adjoint(kind):
     assert check_adjoint(ahead, noise((2, 9), kind), rule="clamp") is None
+    assert check_adjoint(ops.nabla, np.ones((4, 5), kind)) is None
     assert check_adjoint(with_adjoint(lambda y: np.roll(y, 1)), noise((9,), kind)) is None
 
 
@@ -574,6 +585,7 @@ BAD_VALUES = [
     (adjoint_of(lambda x: gather(x, (ROW, COLUMN)).compute()), "must return its formula"),
     (adjoint_of(lambda x: gather(x, (ROW, COLUMN)) + gather(x, (ROW,))), "the same number of indices"),
     (adjoint_of(lambda x: gather(x, index((2, 2)))), "give kred.ops.linear an input_shape"),
+    (adjoint_of(lambda x: stack([gather(x, index((4,)))] * 3)), "give kred.ops.linear an input_shape"),
     (adjoint_of(lambda x: gather(x, (ROW, COLUMN)).square()), "linear"),
     (lambda: check_gradients(lambda: ROW), "reads no array of floats"),
 ]
@@ -587,6 +599,9 @@ BAD_TYPES = [
     (lambda: gather(X * 1j, (ROW,)), "array is complex"),
     (lambda: gather(VALUE, (ROW,)), r"compute\(\) it first"),
     (lambda: VALUE * 1j, "is complex"),
+    (lambda: ROW & 1, "not the bits of indices"),
+    (adjoint_of(lambda x: x[::-1]), "only by kred.gather"),
+    (lambda: ops.pad.adjoint(X, [1] * 4), "missing a required argument: 'mode'"),
     (lambda: VALUE[0], "the term has no features"),
     (lambda: bool(ROW < 1), "use kred.where"),
     (lambda: stack(ROW), "terms must be a list of terms"),

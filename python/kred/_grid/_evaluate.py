@@ -26,6 +26,9 @@ class Call(NamedTuple):
     kernel: Kernel
     arguments: list[Any]
     features: int
+    # The result is summed along these batch axes, and the first so many of them are dropped.
+    summed: tuple[int, ...] = ()
+    dropped: int = 0
 
 
 class Unknown:
@@ -37,14 +40,17 @@ class Unknown:
         self.shape = shape
         self.ndim = len(shape)
 
+    def __getitem__(self, key: Any) -> Any:
+        raise TypeError("a linear operator may read its input only by kred.gather, .shape and .ndim")
+
 
 def leaf(value: Any, name: str, rank: int = 0, features: int = 0, is_own: bool = False) -> _graph.Node:
     """One reading of an operand. It `is_own` if each point of the grid reads its own row."""
     return (name, rank, features, is_own), (), value
 
 
-def bind(formula: Formula, y: Any = None) -> tuple[Kernel, list[Any], int | None]:
-    """The kernel, its arguments, and the features of the `Unknown`. If there is one, it is the adjoint."""
+def bind(formula: Formula, y: Any = None) -> tuple[Kernel, list[Any], tuple[Any, ...] | None]:
+    """The kernel, its arguments, and the reading of the `Unknown`. If there is one, it is the adjoint."""
     structure, values = _graph.flatten((formula.node,))
     readings = [head for head in structure if type(head) is tuple]
     firsts: list[int] = []
@@ -69,7 +75,7 @@ def bind(formula: Formula, y: Any = None) -> tuple[Kernel, list[Any], int | None
     beside = (*values, y)
     arguments = [_argument(values[first], readings[first], beside) for first in firsts]
     arguments.append(_portable.empty_indices((formula.planes,) * bool(formula.planes) + formula.grid, beside))
-    return kernel, arguments, readings[firsts[unknown]][2] if unknowns else None
+    return kernel, arguments, readings[firsts[unknown]] if unknowns else None
 
 
 def compute(formula: Formula, out: Any, device: Any) -> Any:
@@ -83,22 +89,30 @@ def prepare(formula: Formula) -> Call:
     return Call(kernel, arguments, formula.features)
 
 
-def prepare_adjoint(formula: Formula, y: Any) -> Call:
-    kernel, arguments, features = bind(formula, y)
-    if features is None:
+def prepare_adjoint(formula: Formula, y: Any, shape: Shape) -> Call:
+    """`shape` is that of the operator's input."""
+    kernel, arguments, reading = bind(formula, y)
+    if reading is None:
         raise ValueError("the operator does not gather its input, so it has no adjoint")
-    wanted = (
+    _, rank, features, _ = reading
+    batch = shape[: len(shape) - rank - bool(features)]
+    own = (
         (formula.planes,) * bool(formula.planes) + formula.grid + (formula.features,) * bool(formula.features)
     )
-    given = tuple(y.shape)
+    given, wanted = tuple(y.shape), (*batch, *own)
     if len(given) < len(wanted) or any(
-        type(a) is int and type(b) is int and a != b for a, b in zip(given[::-1], wanted[::-1], strict=False)
+        type(a) is int and type(b) is int and a != b and (b != 1 or place < len(own))
+        for place, (a, b) in enumerate(zip(given[::-1], wanted[::-1], strict=False))
     ):
         raise ValueError(
             f"y has shape {given}, but the operator gives (..., {', '.join(map(str, wanted))}); "
-            "if it changes the shape, give kred.ops.linear an input_shape"
+            "if an operator of your own changes the shape, give kred.ops.linear an input_shape"
         )
-    return Call(kernel, [*arguments, y if formula.features else y[..., None]], features)
+    # The input was broadcast along these axes.
+    extra = len(given) - len(wanted)
+    ones = [extra + axis for axis, n in enumerate(batch) if type(n) is int and n == 1 != given[extra + axis]]
+    arguments = [*arguments, y if formula.features else y[..., None]]
+    return Call(kernel, arguments, features, (*range(extra), *ones), extra)
 
 
 def deliver(result: Any, out: Any) -> Any:
@@ -114,8 +128,8 @@ def deliver(result: Any, out: Any) -> Any:
 
 
 def run(call: Call, out: Any, device: Any) -> Any:
-    kernel, arguments, features = call
-    if type(out) is np.ndarray and device is None and _is_apart(out, arguments):
+    kernel, arguments, features, summed, dropped = call
+    if not summed and type(out) is np.ndarray and device is None and _is_apart(out, arguments):
         target = out if features else out[..., None]
         results = kernel._routine.runner.run_into(arguments, target)
         if results is not NotImplemented:
@@ -123,6 +137,8 @@ def run(call: Call, out: Any, device: Any) -> Any:
                 out if results[0] is target else deliver(results[0] if features else results[0][..., 0], out)
             )
     result = kernel(*arguments, device=device)
+    if summed:
+        result = _portable.namespace(result).sum(result, axis=summed, keepdims=True)[(0,) * dropped]
     return deliver(result if features else _portable.squeeze(result, -1), out)
 
 

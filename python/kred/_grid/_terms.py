@@ -80,6 +80,10 @@ def _binary(floats: str, integers: str = "", gives_index: bool = True) -> tuple[
     """An operator and its reflection. The templates are for floats, and for two indices."""
 
     def apply(left: Any, right: Any) -> GridTerm:
+        if floats.startswith(("GridBoth", "GridEither")) and (is_integer(left) and is_integer(right)):
+            raise TypeError(
+                "& and | join conditions, not the bits of indices; use % and //, or compare first"
+            )
         if integers and is_integer(left) and is_integer(right):
             operands = as_index(left, "an operand"), as_index(right, "an operand")
             return join(GridIndex if gives_index else GridValue, integers, *operands)
@@ -127,6 +131,12 @@ class GridTerm:
 
     def __invert__(self) -> GridValue:
         return join(GridValue, "{} == 0", as_value(self, "~"))
+
+    @classmethod
+    def __torch_function__(cls, function: Any, _: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
+        import kred.torch as adapter
+
+        return adapter.apply_operator(GridTerm, function, args, kwargs)
 
     def __pos__(self) -> Self:
         return self

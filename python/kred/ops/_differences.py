@@ -9,7 +9,7 @@ import numpy as np
 from .. import _checks
 from .._grid import gather, index, stack, where
 from .._grid._evaluate import Shape
-from ._linear import describe, differs, lengths, pure
+from ._linear import describe, differs, lengths, mismatches, pure
 
 
 def _dimension(shape: Shape, name: str, dim: Any, leading: int) -> int:
@@ -30,7 +30,7 @@ def _dimension(shape: Shape, name: str, dim: Any, leading: int) -> int:
 def _components(shape: Shape, name: str, dim: Any, power: int) -> int:
     """The same, for an array with dim ** power components."""
     own = _dimension(shape, name, dim, 1)
-    if differs(shape[-own - 1], own**power):
+    if mismatches(shape[-own - 1], own**power, f"{name} must have {own**power} components"):
         raise ValueError(
             f"{name} has shape {describe(shape)}, but must have {own**power} components before its {own} axes"
         )
@@ -40,7 +40,9 @@ def _components(shape: Shape, name: str, dim: Any, power: int) -> int:
 def _inverses(spacing: Any, dim: int) -> list[Any]:
     if spacing is None:
         return [1] * dim
-    is_single = not isinstance(spacing, (list, tuple)) and not len(getattr(spacing, "shape", ()))
+    is_single = isinstance(spacing, (int, float)) or not (
+        isinstance(spacing, (list, tuple)) or len(getattr(spacing, "shape", ()))
+    )
     if is_single:
         return [_inverse(spacing)] * dim
     count = len(spacing) if isinstance(spacing, (list, tuple)) else spacing.shape[0]
@@ -50,8 +52,10 @@ def _inverses(spacing: Any, dim: int) -> list[Any]:
 
 
 def _inverse(step: Any) -> Any:
-    if isinstance(step, (int, float, np.integer, np.floating)):
-        if not (math.isfinite(step) and step > 0):
+    if isinstance(step, (int, float, np.integer, np.floating)) or (
+        type(step) is np.ndarray and not step.ndim
+    ):
+        if not 0 < step < math.inf:
             raise ValueError(f"spacing must be positive and finite, not {step}")
         return 1 / float(step)
     if not hasattr(step, "shape") or len(step.shape):

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any, overload
 
@@ -18,7 +19,8 @@ class Linear:
     """A linear operator. `kred.ops.linear` makes one."""
 
     def __init__(self, function: Callable[..., Any], input_shape: Callable[..., Shape] | None = None) -> None:
-        parameters = list(inspect.signature(function).parameters)
+        self._signature = inspect.signature(function)
+        parameters = list(self._signature.parameters)
         if not parameters:
             raise TypeError("a linear operator must take its input as a first argument")
         self._function = function
@@ -39,6 +41,8 @@ class Linear:
 
     def adjoint(self, y: Any, *arguments: Any, out: Any = None, device: Any = None, **named: Any) -> Any:
         """The transposed operator applied to `y`. The other arguments are the operator's own."""
+        if not _frameworks.is_traced():
+            self._signature.bind(y, *arguments, **named)
 
         def apply(real: Any, target: Any) -> Any:
             return _evaluate.run(self._prepare(True, real, arguments, named), target, device)
@@ -57,8 +61,13 @@ class Linear:
             given = Unknown(shape, x) if any(length is None for length in x.shape) else x
             return _evaluate.prepare(self._build(given, arguments, named))
         if self._input_shape is not None:
-            shape = tuple(self._input_shape(shape, *arguments, **named))
-        return _evaluate.prepare_adjoint(self._build(Unknown(shape), arguments, named), x)
+            shape = tuple(
+                [
+                    int(n) if isinstance(n, np.integer) else n
+                    for n in self._input_shape(shape, *arguments, **named)
+                ]
+            )
+        return _evaluate.prepare_adjoint(self._build(Unknown(shape), arguments, named), x, shape)
 
     def _build(self, x: Any, arguments: Any, named: dict[str, Any]) -> Formula:
         term = self._function(x, *arguments, **named)
@@ -145,3 +154,13 @@ def describe(shape: Shape) -> str:
 def differs(length: Any, wanted: Any) -> bool:
     """Whether two lengths are known to differ."""
     return type(length) is int and type(wanted) is int and length != wanted
+
+
+def mismatches(length: Any, wanted: Any, message: str) -> bool:
+    """`differs`. Lengths that a graph does not know yet are compared when it runs."""
+    is_known = isinstance(length, int) and isinstance(wanted, int)
+    if not is_known and not isinstance(wanted, str) and "tensorflow" in sys.modules:
+        tf = sys.modules["tensorflow"]
+        if tf.is_tensor(length) or tf.is_tensor(wanted):
+            tf.debugging.assert_equal(length, wanted, message)
+    return differs(length, wanted)

@@ -1,13 +1,13 @@
 """Operators that read an image at other places."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from .. import _checks
 from .._grid import gather, index, stack, where
 from .._grid._evaluate import Shape
 from .._lazy import _operands
-from ._linear import describe, differs, lengths, linear, pure
+from ._linear import describe, differs, lengths, linear, mismatches, pure
 
 _BOUNDARIES = {
     **{name: name for name in ("symmetric", "reflect", "clamp", "wrap", "zero")},
@@ -21,7 +21,8 @@ _PATTERNS = ("BGGR", "RGGB", "GBRG", "GRBG")
 
 def _require(shape: Shape, name: str, axes: Sequence[Any]) -> None:
     """Refuse a shape that does not end in these axes: names, or lengths."""
-    if len(shape) < len(axes) or any(map(differs, shape[len(shape) - len(axes) :], axes)):
+    pairs = zip(shape[::-1], axes[::-1], strict=False)
+    if len(shape) < len(axes) or any(mismatches(*pair, f"{name} has the wrong shape") for pair in pairs):
         wanted = ", ".join(str(axis) if isinstance(axis, (int, str)) else "?" for axis in axes)
         raise ValueError(f"{name} has shape {describe(shape)}, but must be (..., {wanted})")
 
@@ -35,7 +36,7 @@ def _real(value: Any, name: str) -> Any:
 
 def _margins(shape: Shape, name: str, padding: Any) -> list[tuple[int, int]]:
     """What comes before and after each axis, in the array's order."""
-    if isinstance(padding, (str, bytes)) or not isinstance(padding, Iterable):
+    if isinstance(padding, (str, bytes)) or not hasattr(padding, "__len__"):
         raise TypeError(f"padding must be a list of 4 or 6 integers, not {_checks.type_name(padding)}")
     sizes = [_checks.integer(size, f"padding[{place}]", 0, 2**40) for place, size in enumerate(padding)]
     if len(sizes) not in (4, 6):
