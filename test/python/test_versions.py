@@ -15,6 +15,7 @@ from support import ROOT
 
 TEXT = Path(__file__).parent / "data" / "version-1.mlir"
 BYTECODE = TEXT.with_suffix(".mlirbc")
+GRID = TEXT.with_name("version-1-grid.mlir")
 NEWER = "this kred reads format version 1, not 2; a newer kred may read it"
 # The section of the dialect's version: its id, then its length and the version as MLIR's varints.
 VERSION_SECTION = b"\x07\x03\x03"
@@ -24,17 +25,27 @@ def run_on_bytes(data, *options):
     return subprocess.run([stock_mlir.KRED_OPT, *options], input=data, capture_output=True, check=False)
 
 
-def test_the_newest_file_has_every_op_and_reducer():
+def test_the_newest_files_have_every_op_and_reducer():
     folder = ROOT / "include/kred/Dialect/Kred/IR"
     ops = set(re.findall(r'^def \w+Op : \w+<"(\w+)"', (folder / "KredOps.td").read_text(), re.MULTILINE))
     kinds = re.findall(r'\d, "(\w+)">', (folder / "KredBase.td").read_text().split("def Kred_ReducerKind")[1])
-    text = TEXT.read_text()
+    text = TEXT.read_text() + GRID.read_text()
     assert set(re.findall(r"[= ] kred\.(\w+)\s", text)) == ops - {"assume_normal"}
     assert set(re.findall(r"#kred\.reducer<(\w+)", text)) == set(kinds)
 
 
-def test_bytecode_of_version_1_reads_as_its_text():
-    assert kred_opt("", BYTECODE) == kred_opt("", TEXT)
+@pytest.mark.parametrize("path", [TEXT, GRID], ids=["pairs", "grid"])
+def test_bytecode_of_version_1_reads_as_its_text(path):
+    assert kred_opt("", path.with_suffix(".mlirbc")) == kred_opt("", path)
+
+
+def test_a_grid_of_version_1_keeps_its_meaning():
+    x, (i, j) = np.random.default_rng(1).random((3, 4)), np.indices((5, 6))
+    modes = "constant", "edge", "symmetric", "reflect", "wrap"
+    want = [np.pad(x, 9, mode)[i + 8, j + 11] for mode in modes]
+    want.append(np.where(i < j, (i * j // 2).clip(1, 7), np.floor(9 * want[1])) + 6)
+    got = kred.compile_mlir(GRID.read_text())(x[..., None], np.empty((6, 5, 6, 0), int))
+    np.testing.assert_array_equal(got[..., 0], want)
 
 
 def test_version_1_keeps_its_meaning():
