@@ -14,6 +14,7 @@ from . import (
     grids,
     latency,
     libraries,
+    plain,
     raising,
     scaling,
     sparse,
@@ -34,7 +35,7 @@ CPU_SECTIONS = (*RACES, "threads", "alternating", "sizes", "first-call", "first-
 KEOPS_SECTIONS = ("ranges", "libraries", "first-job")
 HOST_SECTIONS = ("frameworks", "embedding", "raising")
 # Each has a block of its own, with its verdicts and the machine, and so can be written alone.
-WRITABLE = (*wide.SECTIONS, "grids", "dask")
+WRITABLE = (*wide.SECTIONS, "grids", "jit", "dask")
 SECTIONS = (*CPU_SECTIONS, *WRITABLE, *HOST_SECTIONS, *KEOPS_SECTIONS, "gpu-instructions", "gpu-times")
 LIBRARIES = (*CONTENDERS, TENSORFLOW, *WIDE_CONTENDERS, *GRID_CONTENDERS)
 CASES = dict(zip(RACES, (WORKLOADS, FORMULAS, GRADIENT_FORMULAS), strict=True)) | {
@@ -47,7 +48,7 @@ def _entrants(section: str) -> tuple[Contender, ...]:
         return wide.SECTIONS[section].contenders
     if section == "grids":
         return GRID_CONTENDERS
-    if section == "dask":
+    if section in ("jit", "dask"):
         return (KRED,)
     return (*CONTENDERS, TENSORFLOW) if section == "frameworks" else CONTENDERS
 
@@ -122,6 +123,7 @@ def _run(options: argparse.Namespace, wide_workers: list[Worker]) -> None:
         "warm-call": lambda: latency.measure_warm_calls(contenders),
         **{name: partial(race_wide, name) for name in wide.SECTIONS},
         "grids": lambda: grids.measure_grids(options.contenders),
+        "jit": lambda: plain.measure_plain(contenders),
         "dask": cluster.measure_cluster if KRED in contenders else Findings,
         "frameworks": lambda: frameworks.measure_frameworks(options.contenders, options.reuse_forms),
         "embedding": embedding.measure_embedding if KRED in contenders else Findings,
