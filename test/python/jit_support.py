@@ -117,6 +117,12 @@ EXPRESSIONS = [
     "np.concatenate([x, y]).mean(0), np.array([x[0, 0], 1.0]), np.column_stack([x[:, 0], x]), np.flip(x)",
     # An array that is already as large as the pairs
     "(np.ones((len(x), len(y))) * dist(x, y)).sum(1), (np.eye(len(x)) + dist(x, x)).min(1)",
+    # Entries compared with their own array
+    "(x @ y.T > np.diag(x @ y.T)[:, None]).sum(1), (np.exp(dist(x, y)) <= np.exp(dist(x, y))[:, 3:4]).sum(1)",
+    "(np.sin(x @ y.T) == np.sin(x @ y.T)[np.arange(len(x)), dist(x, y).argmin(1)][:, None]).sum(1)",
+    "[(d == d.min(1, keepdims=True)).sum(1) for d in [np.exp(-dist(x, y) / 0.3) * 1.7 + x[:, :1] * b[:, 0]]]",
+    "dist(x, y).argmin(), np.nanmax(np.where(dist(x, y) > 0.5, np.nan, dist(x, y)), 0), np.diff(x, 2, 0)",
+    "np.isclose(dist(x, y), 0.3, atol=0.1).sum(1), logsumexp(-1e5 * dist(x, y), 1, b[:, 0] > 0.5)",
     # Softmax
     "log_softmax(-dist(x, y), 1).sum(0), softmax(dist(x, y), 0).T @ x, softmax(dist(x, y)).sum(1)",
     "scipy.special.logsumexp(-dist(x, y), 1, b[:, 0]), logsumexp(dist(x, y))",

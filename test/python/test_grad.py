@@ -98,6 +98,11 @@ def test_the_first_of_equal_extrema_wins():
     assert kred.grad(np.max)(np.array([[0, 2, 2], [2, 0, 0]])).tolist() == [[0, 1, 0], [0, 0, 0]]
 
 
+def test_the_variance_is_smooth_at_the_mean():
+    _, curvature = kred.jvp(kred.grad(np.var), (np.array([1.0, 2, 3]),), (np.array([0.0, 1, 0]),))
+    assert_like(curvature, np.array([-2, 4, -2]) / 9)
+
+
 def test_vjp_sweeps_forward_once():
     x, y, b = clouds()
 
@@ -214,6 +219,25 @@ def test_pairwise_functions_on_each_kind(kind, name):
         got = function(*map(make, arguments))
         assert type(got) is type(make(arguments[0]))
         assert_like(np.asarray(read(got)), np.asarray(function(*arguments)))
+
+
+@pytest.mark.parametrize("kind", ["dask", "sparse", "strict", "duck"])
+def test_gradients_of_slices_products_and_diagonals_on_each_kind(kind):
+    make, read = KINDS[kind]
+    gradient = kred.grad(
+        lambda x, w: np.exp(x[1:]).sum() + np.tanh(x @ w).sum() + np.diag(dist(x, x[::-1])).sum(), (0, 1)
+    )
+    x, w = clouds()[0].round(), clouds()[1][:3]
+    assert_like([np.asarray(read(own)) for own in gradient(make(x), make(w))], gradient(x, w))
+
+
+def test_a_large_scipy_matrix_stays_sparse():
+    import scipy.sparse
+
+    a, w = scipy.sparse.csr_array(scipy.sparse.eye(30_000, 50_000)), np.zeros(50_000)
+    assert kred.grad(lambda w, a: np.tanh(a @ w).sum())(w, a).sum() == 30_000
+    with pytest.raises(ValueError, match="would make a sparse matrix"):
+        kred.jit(np.exp)(a)
 
 
 def test_dask_stays_lazy_and_needs_known_chunks():

@@ -1,6 +1,7 @@
 """kred.jit gives what the same function gives undecorated."""
 
 import functools
+import itertools
 import pickle
 
 import numpy as np
@@ -143,6 +144,64 @@ def test_assignments():
     check(function, *clouds())
 
 
+def test_scalars_are_immutable_and_numpys_have_dtypes():
+    def function(x, n):
+        total, history = (x > 0.5).sum(), []
+        for _ in range(2):
+            total /= 2
+            history.append(total)
+        return history, n * np.int64(10**6), n.astype(np.uint8) - np.int64(100), n.mean()
+
+    got = kred.jit(function)(clouds()[0], np.int32([636_961, 7]))
+    assert got[0][0] == 2 * got[0][1]
+    assert (got[1].tolist(), got[2].tolist(), got[3]) == ([636_961_000_000, 7_000_000], [-67, -93], 318_484)
+
+
+def test_views_and_copies_are_numpys():
+    def function(x):
+        a = x + 0
+        same, column, flat = np.asarray(a, float), np.ascontiguousarray(a[:, 0]), a.T.ravel()
+        same += 1
+        column += 1
+        return a, column, flat, np.divide(1, a, out=np.zeros_like(a), where=a > 1.5)
+
+    check(function, clouds()[0])
+
+
+def test_results_share_no_memory():
+    x = np.ones((2, 3))
+    results = [x, *kred.jit(lambda x: (x.copy(), x[0], x + 1, (x + 1).T))(x)]
+    assert not any(np.shares_memory(*pair) for pair in itertools.combinations(results, 2))
+
+
+def test_a_cast_rounds():
+    def function(x, y, b):
+        d = dist(x, y).astype(np.float32)
+        return (d == d.min(1, keepdims=True)).sum(1)
+
+    check(function, *clouds())
+
+
+def test_stand_ins_equal_their_functions():
+    def plain(x):
+        return x
+
+    def making(x):
+        return x + np.ones(3)
+
+    def function(x, first, second):
+        return x * (first is plain) * {second: 2}.get(making, 0)
+
+    check(lambda x: function(x, plain, making), np.ones(3))
+
+
+def test_a_long_enclosed_array_is_traced():
+    y = np.random.default_rng(0).random((2000, 3))
+    assert sweeps(kred.jit(lambda x: x * dist(y, y).mean()), np.ones(3)) == 1
+    with pytest.raises(TypeError, match="from outside the function is written to"):
+        kred.jit(lambda x: np.add(x, y, out=y))(np.ones(3))
+
+
 def test_arguments_are_never_changed():
     def step(x):
         x += 1
@@ -273,6 +332,8 @@ MISTAKES = [
     (lambda x: np.max(x, initial=0), TypeError, "with these arguments.*initial"),
     (lambda x: scipy.spatial.distance.pdist(x), TypeError, "cannot be traced"),
     (lambda x: x if x.sum() > 0 else -x, TypeError, "control flow.*use np.where"),
+    (lambda x: np.zeros(3).flat, TypeError, "flat cannot be traced"),
+    (lambda x: dist(x, x)[~np.eye(len(x), dtype=bool)].mean(), TypeError, "a boolean mask"),
     (lambda x: float(x.sum()), TypeError, "convert it outside"),
     (lambda x: x[x[:, 0] > 0], TypeError, "a boolean mask"),
     (lambda x: np.add(x[0], 1, out=PLAIN), TypeError, "into a plain array"),

@@ -15,7 +15,7 @@ BOOL, INT64, FLOAT32, FLOAT64 = map(np.dtype, (bool, np.int64, np.float32, np.fl
 # An axis up to this long may be taken for features, and one past it is always points.
 MOST_FEATURES = 1024
 
-_TESTS = (
+TESTS = (
     "less",
     "less_equal",
     "greater",
@@ -82,7 +82,11 @@ def _outer(shape: Shape, spans: Spans, earlier: Sequence[Node], keeps: bool = Fa
         best = max(inherited, key=area)
     # Many small outer products, one for each point, take linear memory.
     lengths = sorted([shape[best[0]], shape[best[1]]])
-    if not inherited and lengths[0] <= 64 and math.prod(shape[: best[0]]) > max(lengths[1], 16):
+    if (
+        not inherited
+        and (lengths[0] <= 16 or lengths[1] <= 64)
+        and math.prod(shape[: best[0]]) > max(lengths[1], 16)
+    ):
         return {}
     return {"pair": best, "spans": spans}
 
@@ -101,7 +105,7 @@ def common_dtype(nodes: Sequence[Node]) -> np.dtype[Any]:
 @functools.cache
 def _loop(name: str, common: np.dtype[Any], count: int) -> np.dtype[Any]:
     """The dtype that NumPy computes in."""
-    if name in _TESTS or name == "where" or (name == "absolute" and common.kind == "c"):
+    if name in TESTS or name == "where" or (name == "absolute" and common.kind == "c"):
         return common
     with np.errstate(all="ignore"):
         result = getattr(np, "exp" if name == "erf" else name)(*[np.ones(1, common)] * count)
@@ -126,7 +130,7 @@ def elementwise(name: str, *args: Node, keeps_pair: bool = False) -> Node:
             operands = trial if np.broadcast_shapes(*[arg.shape for arg in trial]) == shape else operands
 
     facts = _outer(shape, frozenset().union(*[arg.spans for arg in operands]), operands, keeps_pair)
-    if name in _TESTS:
+    if name in TESTS:
         dtype = BOOL
     elif name == "absolute":
         dtype = np.empty(0, dtype).real.dtype

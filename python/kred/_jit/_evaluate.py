@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _scipy
 from ._functions import FORMULAS
 from ._indexing import FOLDS
 from ._libraries import Library, library_of
@@ -18,7 +19,16 @@ def evaluate(
     """The `arguments` have a say in the library, even if no root reads them."""
     leaves = [node for node in (*arguments, *in_order(roots)) if node.op == "array"]
     library = library_of([node.value for node in leaves])
-    return [library.own(value) for value in run(roots, library, kept)]
+    results, taken = [], {*leaves}
+    for root, value in zip(roots, run(roots, library, kept), strict=True):
+        # A result is the caller's to change, so it shares memory with nothing.
+        owner = root
+        while owner.op in ("view", "slice", "reshape", "broadcast", "mark", "stored"):
+            owner = owner.args[0]
+        is_shared = owner in taken or kept is not None or root.op == "broadcast"
+        results.append(library.own(library.copy(value) if is_shared else value))
+        taken.add(owner)
+    return results
 
 
 def run(roots: Sequence[Node], library: Library, kept: dict[Node, Any] | None = None) -> list[Any]:
@@ -30,15 +40,13 @@ def run(roots: Sequence[Node], library: Library, kept: dict[Node, Any] | None = 
     def array(node: Node) -> Any:
         if node.op == "literal":
             return library.constant(np.array(node.value, node.dtype))
-        # SciPy's sparse matrices have no array functions.
-        return (
-            values[node].toarray()
-            if hasattr(values[node], "tocsr") and not hasattr(values[node], "__array_namespace__")
-            else values[node]
-        )
+        return _scipy.dense(values[node], node)
 
     for node in order:
         if node in values or node.op == "literal":
+            continue
+        if (kept_sparse := _scipy.step(node, [values.get(arg) for arg in node.args])) is not None:
+            values[node] = kept_sparse
             continue
         if node.op in ("kernel", "solve"):
             args = [

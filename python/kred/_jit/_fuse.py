@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from . import _build, _indexing, _reduce, _sweeps
 from ._build import MOST_FEATURES
-from ._node import Node, Steps, each, in_order, make, recurse, refusal, storing
+from ._node import Node, Steps, each, in_order, make, recurse, refusal, storing, trace
 
 # A pairwise array may be stored if it is at most this many times the largest array that is.
 _ALLOWANCE = 16
@@ -56,7 +56,7 @@ def fuse(roots: Sequence[Node]) -> list[Node]:
         try:
             if _sweeps.is_sweep(node):
                 _check_result(node, limit)
-                return _sweeps.sweep(node, _sweeps.partner(node) in live)
+                return _sweeps.sweep(node, _sweeps.partner(node) in live or _is_compared(node))
             if (
                 node.pair
                 and node.op in _indexing.FOLDS
@@ -75,6 +75,10 @@ def fuse(roots: Sequence[Node]) -> list[Node]:
 
     known: dict[object, Node] = {}
     return [recurse(visit, *call(root, None, False), known=known) for root in roots]
+
+
+def _is_compared(node: Node) -> bool:
+    return node.op in ("min", "max", "Kmin", "Kmax") and node in trace().compared
 
 
 def _written_out(node: Node) -> Node:

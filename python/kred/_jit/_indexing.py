@@ -10,7 +10,7 @@ from . import _build, _reduce
 from ._build import elementwise, literal
 from ._functions import FORMULAS
 from ._labels import Labels, insert, label, peel, place
-from ._node import Node, Steps, each, make, recurse
+from ._node import Node, Steps, each, make, recurse, trace
 
 POINTWISE = (*FORMULAS, "astype", "broadcast")
 FOLDS = ("sum", "prod", "min", "max", "argmin", "argmax")
@@ -58,7 +58,8 @@ def take_slice(x: Node, axis: int, taken: range) -> Node:
     if taken == range(x.shape[axis]):
         return x
     if x.pair and x.shape[axis] != 1:
-        return _push(x, {axis}, functools.partial(_slice_operand, axis=axis, taken=taken))
+        entries = _push(x, {axis}, functools.partial(_slice_operand, axis=axis, taken=taken))
+        return _noting(entries, x, axis, literal(taken[0])) if len(taken) == 1 else entries
     return _slice_operand(x, axis, taken)
 
 
@@ -106,7 +107,24 @@ def select(x: Node, indices: Mapping[int, Node]) -> Node:
         own = {axis: index for axis, index in indices.items() if operand.shape[axis] == lengths[axis] != 1}
         return _select(operand, {axis: _build.restore(index, trailing) for axis, index in own.items()})
 
-    return _build.broadcast(_push(x, set(indices), change), shape)
+    entries = _build.broadcast(_push(x, set(indices), change), shape)
+    return _noting(entries, x, *next(iter(indices.items()))) if len(indices) == 1 else entries
+
+
+def _noting(entries: Node, x: Node, axis: int, index: Node) -> Node:
+    """Notes how a sweep would give these entries of x. A library may round them otherwise."""
+
+    def by_sweep() -> Node:
+        places = place(_build.iota(x.shape[axis]), (axis,), range(x.ndim))
+        is_own = elementwise("equal", places, elementwise("remainder", index, literal(x.shape[axis])))
+        found = _reduce.reduce("max", elementwise("where", is_own, x, literal(-math.inf)), [axis])
+        return place(_build.restore(found, [axis]), label(entries, range(x.ndim)), labels)
+
+    base, labels = peel(entries, range(x.ndim))
+    is_one_each = entries.shape == (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+    if is_one_each and _build.is_along_pair(x, axis) and x.dtype.kind == "f" and x.op != "sort":
+        trace().entries.setdefault(base, by_sweep)
+    return entries
 
 
 def _select(x: Node, given: dict[int, Node]) -> Node:

@@ -44,6 +44,13 @@ def _expand(x: Node, key: tuple[Any, ...]) -> list[Any]:
 def get(x: Node, key: tuple[Any, ...]) -> Node:
     items = _expand(x, key)
     arrays = [item for item in items if isinstance(item, Node)]
+    if (
+        x.pair
+        and len(arrays) == len(items) == 2
+        and arrays[0].op == "iota"
+        and arrays[0].shape == arrays[1].shape == x.shape[:1]
+    ):
+        return _build.view(select(x, {1: _build.restore(arrays[1], [1])}), [0])
     x = _build.restore(x, [axis for axis, item in enumerate(items) if item is None])
     for axis, item in enumerate(items):
         if isinstance(item, (int, range)):

@@ -31,6 +31,18 @@ def _on_host(x: Any) -> Any:
     return _protocols.read(x.todense() if _protocols.is_sparse(x) else x)
 
 
+def _scatter_on_dask(terms: Any, rows: Any, count: int) -> Any:
+    da = sys.modules["dask.array"]
+    terms, axes = da.asarray(terms), tuple(range(terms.ndim))
+
+    def block(own: Any, places: Any) -> Any:
+        return Library().scatter(own, places, count)[:, None]
+
+    meta = np.empty((0,) * (terms.ndim + 1), terms.dtype)
+    options = {"new_axes": {-1: count}, "adjust_chunks": {0: 1}, "meta": meta}
+    return da.blockwise(block, (-1, *axes), terms, axes, da.asarray(rows), (0,), **options).sum(axis=1)
+
+
 class Library:
     """NumPy, and through `__array_function__` and `__array_ufunc__` any array that has them."""
 
@@ -52,7 +64,10 @@ class Library:
         return self.function(name)(*args, **options)
 
     def index(self, x: Any, key: tuple[Any, ...]) -> Any:
-        return x[key]
+        if hasattr(x, "__getitem__"):
+            return x[key]
+        axis = len(key) - 2
+        return self.call("take", x, np.arange(x.shape[axis])[key[axis]], axis=axis)
 
     def view(self, x: Any, before: Shape, shape: Shape) -> Any:
         """Adds and drops axes of length 1."""
@@ -97,9 +112,7 @@ class Library:
 
     def scatter(self, terms: Any, rows: Any, count: int) -> Any:
         if _protocols.is_dask(terms) or _protocols.is_dask(rows):
-            raise TypeError(
-                "a sum at computed indices, as in the gradient of x[indices], is not offered for Dask"
-            )
+            return _scatter_on_dask(terms, rows, count)
         terms = _on_host(terms)
         totals = np.zeros((count, *terms.shape[1:]), terms.dtype)
         np.add.at(totals, _on_host(rows), terms)
@@ -113,6 +126,9 @@ class Library:
 
     def solve(self, operation: Any, args: Sequence[Any]) -> Sequence[Any]:
         return operation.run(*args)  # type: ignore[no-any-return]
+
+    def copy(self, x: Any) -> Any:
+        return x.clone() if hasattr(x, "clone") else x.copy() if hasattr(x, "copy") else x
 
     def own(self, x: Any) -> Any:
         """A result, as the caller's kind of array."""
@@ -152,6 +168,19 @@ class _Standard(Library):
 
     def own(self, x: Any) -> Any:
         return x
+
+
+class _Sparse(_Standard):
+    """Its arrays have a fill value, which products and joins are particular about."""
+
+    def call(self, name: str, *args: Any, **options: Any) -> Any:
+        if name == "concatenate" and len({float(part.fill_value) for part in args[0]}) > 1:
+            return self.constant(np.concatenate([*map(_on_host, args[0])], **options))
+        if name == "matmul":
+            left, right = (_on_host(x) if x.fill_value else x for x in args)
+            product = left @ right
+            return self.constant(product) if isinstance(product, np.ndarray) else product
+        return super().call(name, *args, **options)
 
 
 class _Registered(Library):
@@ -275,5 +304,5 @@ def _library(array: Any, foreign: Sequence[Any]) -> Library:
         if owns(array):
             return _Registered(adapter.namespace, array)
     if hasattr(array, "__array_namespace__"):
-        return _Standard(array.__array_namespace__(), array)
+        return (_Sparse if hasattr(array, "fill_value") else _Standard)(array.__array_namespace__(), array)
     return Library(np, array)

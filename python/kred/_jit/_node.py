@@ -57,6 +57,10 @@ class Trace:
     def __init__(self) -> None:
         # Equal expressions are one node.
         self.nodes: dict[Hashable, Node] = {}
+        # For entries of a pairwise array, the way to an equal node that has a kernel's roundings.
+        self.entries: dict[Node, Callable[[], Node]] = {}
+        # What is compared with a pairwise array. A kernel that gives indices keeps its roundings as written.
+        self.compared: set[Node] = set()
         # While set, no new node is pairwise.
         self.stores = False
 

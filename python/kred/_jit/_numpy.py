@@ -83,7 +83,6 @@ FUNCTIONS.update(
         for alias, name in {
             **{
                 "abs": "absolute",
-                "fabs": "absolute",
                 "pow": "power",
                 "mod": "remainder",
                 "true_divide": "divide",
@@ -93,14 +92,19 @@ FUNCTIONS.update(
     },
     positive=as_node,
     imag=lambda x: _build.full(_real_only(x).shape, 0, x.dtype),
-    reciprocal=lambda x: op("divide", 1, x),
+    fabs=lambda x: op("absolute", as_float(x)),
+    reciprocal=lambda x: astype(op("divide", 1, x), x.dtype),
     exp2=lambda x: op("exp", op("multiply", x, math.log(2))),
     expit=lambda x: op("exp", op("negative", op("logaddexp", 0, op("negative", x)))),
     deg2rad=lambda x: op("multiply", x, math.pi / 180),
     radians=lambda x: op("multiply", x, math.pi / 180),
     rad2deg=lambda x: op("multiply", x, 180 / math.pi),
     degrees=lambda x: op("multiply", x, 180 / math.pi),
-    xlogy=lambda x, y: op("multiply", x, op("log", op("where", op("equal", x, 0), 1, y))),
+    xlogy=lambda x, y: op(
+        "multiply",
+        x,
+        op("log", op("where", op("logical_and", op("equal", x, 0), op("less_equal", y, 0)), 1, y)),
+    ),
 )
 
 
@@ -134,6 +138,8 @@ def _sinc(x: Any) -> Node:
 
 @offer("nan_to_num")
 def _nan_to_num(x: Any, copy: bool = True, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Node:
+    if not copy:
+        raise refusal("nan_to_num cannot be traced with copy=False", "use its result")
     most = float(np.finfo(as_float(x).dtype).max)
     for infinity, number in (
         (math.inf, most if posinf is None else posinf),
@@ -163,6 +169,31 @@ def _total(name: str, neutral: int) -> Callable[..., Node]:
     return function
 
 
+def _flat_index(name: str, x: Node) -> Node:
+    if not x.pair or x.ndim != 2:
+        return reduce(name, _build.reshape(x, (x.size,)), 0)
+    row = reduce(name, reduce(name[3:], x, 1), 0)
+    column = _indexing.select(reduce(name, x, 1), {0: restore(row, [0])})
+    return op("add", op("multiply", row, x.shape[1]), _build.reshape(column, ()))
+
+
+def _ignoring_nan(name: str, neutral: float) -> Callable[..., Node]:
+    def function(x: Any, *args: Any, **options: Any) -> Node:
+        result = FUNCTIONS[name](op("where", op("isnan", x), neutral, x), *args, **options)
+        return op("where", FUNCTIONS["all"](op("isnan", x), *args, **options), math.nan, result)
+
+    return function
+
+
+@offer("isclose")
+def _isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Node:
+    limit = op("add", atol, op("multiply", rtol, op("absolute", b)))
+    is_near = op(
+        "logical_and", op("less_equal", op("absolute", op("subtract", a, b)), limit), op("isfinite", b)
+    )
+    return op("logical_or", is_near, op("equal", a, b))
+
+
 def _extremum(name: str) -> Callable[..., Node]:
     def function(x: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
         node = as_node(x)
@@ -170,7 +201,7 @@ def _extremum(name: str) -> Callable[..., Node]:
             result = function(astype(node, "int32"), axis, keepdims=keepdims)
             return result if name.startswith("arg") else astype(result, bool)
         if name.startswith("arg") and axis is None:
-            result = reduce(name, _build.reshape(node, (node.size,)), 0)
+            result = _flat_index(name, node)
             return restore(result, range(node.ndim)) if keepdims else result
         return reduce(name, node, axis, keepdims)
 
@@ -184,12 +215,21 @@ def _count(x: Node, axis: Any) -> int:
 @offer("mean")
 def mean(x: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Node:
     node = as_node(x) if dtype is None else astype(as_node(x), dtype)
-    return op("divide", reduce("sum", node, axis, keepdims), float(_count(node, axis)))
+    wide = (
+        astype(node, "float32")
+        if node.dtype == np.float16
+        else node
+        if node.dtype == bool
+        else as_float(node)
+    )
+    result = op("divide", reduce("sum", wide, axis, keepdims), float(_count(node, axis)))
+    return astype(result, node.dtype) if dtype is not None or node.dtype.kind == "f" else result
 
 
 @offer("var")
 def _var(x: Any, axis: Any = None, *, ddof: float = 0, correction: float = 0, keepdims: bool = False) -> Node:
-    squares = op("square", op("absolute", op("subtract", x, mean(x, axis, keepdims=True))))
+    steps = op("subtract", x, mean(x, axis, keepdims=True))
+    squares = op("square", op("absolute", steps) if steps.dtype.kind == "c" else steps)
     return op(
         "divide",
         reduce("sum", squares, axis, keepdims),
@@ -236,6 +276,7 @@ def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -
     if b is None:
         return reduce("logsumexp", as_float(a), axis, keepdims)
     logits = _build.broadcast(as_float(a), np.broadcast_shapes(as_node(a).shape, as_node(b).shape))
+    logits = op("where", op("equal", b, 0), -math.inf, logits)
     weighted = op("multiply", _reduce.softmax(logits, axes_of(axis, logits.ndim)), b)
     return op(
         "add", reduce("logsumexp", logits, axis, keepdims), op("log", reduce("sum", weighted, axis, keepdims))
@@ -263,6 +304,8 @@ FUNCTIONS.update(
     sum=_total("sum", 0),
     prod=_total("prod", 1),
     nansum=lambda x, *args, **options: FUNCTIONS["sum"](op("where", op("isnan", x), 0, x), *args, **options),
+    nanmin=_ignoring_nan("min", math.inf),
+    nanmax=_ignoring_nan("max", -math.inf),
     std=lambda *args, **options: op("sqrt", _var(*args, **options)),
     any=lambda *args, **options: op("greater", _count_nonzero(*args, **options), 0),
     all=lambda x, *args, **options: op("equal", _count_nonzero(op("logical_not", x), *args, **options), 0),

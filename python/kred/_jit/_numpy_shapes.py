@@ -55,6 +55,12 @@ def _arange(*limits: Any, dtype: Any = None, **named: Any) -> Node:
     return _build.constant(np.arange(*limits, dtype=dtype, **named))
 
 
+@offer("linspace")
+def _linspace(*args: Any, **options: Any) -> Any:
+    line = np.linspace(*args, **options)
+    return _build.constant(line) if isinstance(line, np.ndarray) else line
+
+
 def _band(test: str, rows: int, columns: int, k: int) -> Node:
     """Compares each entry's column, less k, with its row."""
     return op(test, op("subtract", iota(columns), k) if k else iota(columns), restore(iota(rows), [1]))
@@ -68,7 +74,9 @@ def _pattern(test: str) -> Callable[..., Node]:
 
 
 def _triangle(test: str) -> Callable[..., Node]:
-    return lambda x, k=0: op("where", _band(test, x.shape[-2], x.shape[-1], k), x, _build.literal(0, x.dtype))
+    return lambda x, k=0: op(
+        "where", _band(test, x.shape[-min(2, x.ndim)], x.shape[-1], k), x, _build.literal(0, x.dtype)
+    )
 
 
 FUNCTIONS.update(eye=_pattern("equal"), tri=_pattern("less_equal"))
@@ -255,12 +263,18 @@ def _flip(x: Any, axis: Any = None) -> Node:
 
 
 @offer("diff")
-def _diff(x: Any, *, axis: int = -1) -> Node:
-    return op("subtract", _along(as_node(x), axis, slice(1, None)), _along(as_node(x), axis, slice(-1)))
+def _diff(x: Any, n: int = 1, axis: int = -1) -> Node:
+    node = as_node(x)
+    for _ in range(n):
+        ends = _along(node, axis, slice(1, None)), _along(node, axis, slice(-1))
+        node = op("not_equal" if node.dtype == bool else "subtract", *ends)
+    return node
 
 
 @offer("roll")
 def _roll(x: Any, shift: int, axis: Any = None) -> Node:
+    if isinstance(axis, (list, tuple)):
+        raise refusal("roll can be traced along one axis", "call it once for each")
     node = _ravel(x) if axis is None else as_node(x)
     places = np.roll(np.arange(node.shape[axis_of(axis or 0, node.ndim)]), shift)
     return _build.reshape(_along(node, axis or 0, _build.constant(places)), x.shape)
@@ -305,6 +319,7 @@ def _add_at(x: Any, indices: Any, values: Any) -> None:
 
 FUNCTIONS.update(
     trace=lambda x, *args, **options: reduce("sum", _diagonal(x, *args, **options), -1),
+    diag_indices_from=lambda x: (iota(len(x)),) * x.ndim,
     vstack=lambda arrays: _concatenate([_at_least(array, 2) for array in arrays]),
     hstack=lambda arrays: _concatenate([_at_least(a, 1) for a in arrays], int(as_node(arrays[0]).ndim > 1)),
     column_stack=lambda arrays: _concatenate(

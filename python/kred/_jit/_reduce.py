@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from . import _build
 from ._build import elementwise, is_along_pair, restore
 from ._labels import Labels, insert, label, peel, place
-from ._node import Node, make, refusal
+from ._node import Node, make, refusal, trace
 
 Factor = tuple[Node, Labels]
 
@@ -60,10 +60,24 @@ def softmax(x: Node, axes: Sequence[int]) -> Node:
 
 def arithmetic(name: str, *args: Node) -> Node:
     """`elementwise`, or an equal node that takes fewer sweeps."""
+    if name in _build.TESTS and any(arg.pair for arg in args):
+        args = tuple(map(_as_swept, args))
     node = elementwise(name, *args)
     rule = {"divide": _normalised, "log": _logarithm, "add": _unshifted}.get(node.op)
     better = rule and rule(node)
     return better if better and (better.shape, better.dtype) == (node.shape, node.dtype) else node
+
+
+def _as_swept(x: Node) -> Node:
+    """So that in `d > np.diag(d)[:, None]`, no entry exceeds itself."""
+    base, labels = peel(x, range(x.ndim))
+    by_sweep = trace().entries.get(base)
+    x = place(by_sweep(), labels, range(x.ndim)) if by_sweep else x
+    base = x
+    while base.op in ("view", "slice"):
+        base = base.args[0]
+    trace().compared.add(base)
+    return x
 
 
 def _summand(total: Node, names: Sequence[Hashable], j: Hashable) -> Factor | None:

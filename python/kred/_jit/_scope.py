@@ -1,58 +1,58 @@
-"""Lets a trace follow the functions that no protocol reaches, such as `np.eye` and SciPy's `softmax`.
+"""Lets a trace follow what no protocol reaches: `np.eye`, SciPy's `softmax`, a large global array.
 
-The traced function runs as a copy whose global and enclosed names give stand-ins for them. No module changes.
+A function that names any of those runs as a copy, whose global and enclosed names give stand-ins. No module
+changes.
 """
 
 import dis
 import functools
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ._node import current
-from ._tracer import call, tracers_in
+import numpy as np
+
+from . import _build
+from ._node import Node, current
+from ._tracer import Tracer, call, tracers_in
 
 # These are traced whatever they are given, since their results may be as large as all the pairs.
-_MAKERS = ("zeros", "ones", "empty", "full", "eye", "identity", "tri", "arange")
+_MAKERS = ("zeros", "ones", "empty", "full", "eye", "identity", "tri", "arange", "linspace")
 _TRACED = {
     "numpy": (*_MAKERS, "array", "asarray", "asanyarray", "ascontiguousarray"),
     "scipy.special": ("softmax", "log_softmax", "logsumexp"),
     "scipy.spatial.distance": ("cdist",),
 }
+_NAMES = frozenset(name for names in _TRACED.values() for name in names)
 _LIBRARIES = ("numpy", "scipy", "kred", "array_api_compat")
 
 
-def _stand_in(name: str, original: Callable[..., Any]) -> Callable[..., Any]:
-    def function(*args: Any, **kwargs: Any) -> Any:
-        if current.get() is None or not (name in _MAKERS or tracers_in(*args, *kwargs.values())):
-            return original(*args, **kwargs)
-        if not tracers_in(*args, *kwargs.values()) and not _is_numeric(args, kwargs):
-            return original(*args, **kwargs)
-        is_same = (
-            name.startswith("as")
-            and len(args) == 1
-            and not kwargs
-            and tracers_in(args[0])[:1]
-            and not isinstance(args[0], (list, tuple))
-        )
-        return args[0] if is_same else call(name, original, args, kwargs)
+class _StandIn:
+    """It is called in the place of a function, and is otherwise that function."""
 
-    return function
+    def __init__(self, original: Any, run: Callable[..., Any]) -> None:
+        self.__dict__.update(__wrapped__=original, _run=run)
 
-
-def _is_numeric(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    """Whether a maker gives plain numbers."""
-    values = (*args, *kwargs.values())
-    return "order" not in kwargs and not any(value is object or value is str for value in values)
-
-
-class _Module:
-    def __init__(self, module: types.ModuleType) -> None:
-        self.__module = module
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._run(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
-        return substitute(getattr(self.__module, name))
+        return getattr(self.__wrapped__, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self.__wrapped__, name, value)
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self.__wrapped__ == (other.__wrapped__ if isinstance(other, _StandIn) else other))
+
+    def __hash__(self) -> int:
+        return hash(self.__wrapped__)
+
+
+class _Module(_StandIn):
+    def __getattr__(self, name: str) -> Any:
+        return substitute(super().__getattr__(name))
 
 
 class _Globals(dict[str, Any]):
@@ -66,49 +66,95 @@ class _Globals(dict[str, Any]):
 
 def substitute(value: Any) -> Any:
     if isinstance(value, types.ModuleType):
-        return _Module(value) if value.__name__.partition(".")[0] in ("numpy", "scipy") else value
-    if isinstance(value, type) or not callable(value):
+        return _Module(value, dir) if value.__name__.partition(".")[0] in ("numpy", "scipy") else value
+    if _is_large(value) and (trace := current.get()):
+        node = trace.nodes.setdefault(
+            ("enclosed", id(value)), Node("array", (), "enclosed", value.shape, value.dtype)
+        )
+        node.value = value
+        return Tracer(node)
+    if name := _traced_name(value):
+        return _StandIn(value, functools.partial(_call, name, value))
+    if not _needs_copy(value, set()):
         return value
-    for module, names in _TRACED.items():
-        name = getattr(value, "__name__", "")
-        if name in names and getattr(sys.modules.get(module), name, None) is value:
-            return _stand_in(name, getattr(sys.modules[module], name))
     if type(value) is types.MethodType:
-        return types.MethodType(substitute(value.__func__), value.__self__)
+        return _StandIn(value, functools.partial(_call_copy, value.__func__, value.__self__))
     if type(value) is functools.partial:
-        return functools.partial(substitute(value.func), *value.args, **value.keywords)
-    if type(value) is not types.FunctionType or type(value.__globals__) is _Globals:
-        return value
-    is_library = str(value.__globals__.get("__name__")).partition(".")[0] in _LIBRARIES
-    return value if is_library or _assigns_outside(value.__code__) else _copy(value)
+        return _StandIn(value, functools.partial(substitute(value.func), *value.args, **value.keywords))
+    return _StandIn(value, functools.partial(_call_copy, value))
 
 
-def _copy(function: types.FunctionType) -> Callable[..., Any]:
-    """The copy is made when it is called, since functions may enclose each other."""
-
-    @functools.wraps(function)
-    def run(*args: Any, **kwargs: Any) -> Any:
-        cells = tuple(map(_cell, function.__closure__ or ()))
-        scope = _Globals(function.__globals__)
-        copy = types.FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
-        copy.__kwdefaults__ = function.__kwdefaults__
-        return copy(*args, **kwargs)
-
-    run.__dict__ = function.__dict__
-    return run
+def _is_large(value: Any) -> bool:
+    return (
+        type(value) is np.ndarray
+        and value.dtype.kind == "f"
+        and max(value.shape, default=0) > _build.MOST_FEATURES
+    )
 
 
-def _cell(cell: types.CellType) -> types.CellType:
+def _traced_name(value: Any) -> str:
+    name = getattr(value, "__name__", "") if callable(value) else ""
+    owners = [module for module, names in _TRACED.items() if name in names]
+    return name if owners and getattr(sys.modules.get(owners[0]), name, None) is value else ""
+
+
+def _call(name: str, original: Any, *args: Any, **kwargs: Any) -> Any:
+    values = (*args, *kwargs.values())
+    makes_numbers = name in _MAKERS and not any(value is object or value is str for value in values)
+    if current.get() is None or not (makes_numbers or tracers_in(*values)):
+        return original(*args, **kwargs)
+    return call(name, original, args, {key: value for key, value in kwargs.items() if key != "order"})
+
+
+def _needs_copy(value: Any, seen: set[int]) -> bool:
+    """Whether a function, or one that it names, has anything to substitute."""
+    if type(value) in (types.MethodType, functools.partial):
+        return _needs_copy(value.__func__ if type(value) is types.MethodType else value.func, seen)
+    if type(value) is not types.FunctionType or type(value.__globals__) is _Globals or id(value) in seen:
+        return False
+    seen.add(id(value))
+    if str(value.__globals__.get("__name__")).partition(".")[0] in _LIBRARIES:
+        return False
+    names, assigned = _read_code(value.__code__)
+    # A copy would lose what it assigns to a global.
+    if None in assigned:
+        return False
+    named = [*map(value.__globals__.get, names), *map(_contents, value.__closure__ or ())]
+    return bool(names & _NAMES) or any(
+        _is_large(own) or _traced_name(own) or _needs_copy(own, seen) for own in named
+    )
+
+
+def _call_copy(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    code = function.__code__
+
+    def cells() -> Iterator[types.CellType]:
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            other = substitute(_contents(cell))
+            yield cell if other is _contents(cell) or name in _read_code(code)[1] else types.CellType(other)
+
+    scope = _Globals(function.__globals__)
+    copy = types.FunctionType(code, scope, function.__name__, function.__defaults__, tuple(cells()))
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy(*args, **kwargs)
+
+
+def _contents(cell: types.CellType) -> Any:
     try:
-        value = cell.cell_contents
+        return cell.cell_contents
     except ValueError:
-        return cell
-    return cell if (other := substitute(value)) is value else types.CellType(other)
+        return None
 
 
 @functools.lru_cache(maxsize=1024)
-def _assigns_outside(code: types.CodeType) -> bool:
-    """A copy would lose what it assigns to a global."""
-    inner = [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
-    names = {instruction.opname for instruction in dis.get_instructions(code)}
-    return bool(names & {"STORE_GLOBAL", "DELETE_GLOBAL"}) or any(map(_assigns_outside, inner))
+def _read_code(code: types.CodeType) -> tuple[frozenset[str], frozenset[str | None]]:
+    """The names that it reads, and the enclosed ones that it assigns to. None stands for any global."""
+    names, assigned = set(code.co_names), set[str | None]()
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_DEREF"):
+            assigned.add(instruction.argval if instruction.opname == "STORE_DEREF" else None)
+    for inner in code.co_consts:
+        if isinstance(inner, types.CodeType):
+            names |= _read_code(inner)[0]
+            assigned |= _read_code(inner)[1]
+    return frozenset(names), frozenset(assigned)

@@ -18,6 +18,8 @@ from ._tracer import Tracer
 RANKINGS = ("Kmin", "argKmin", "Kmax", "argKmax")
 
 _EXACT_IN_FLOAT32 = 2**24
+# Veltkamp's splitting rounds to 24 bits.
+_TO_FLOAT32 = "WithDerivative(Where(Abs(a) < 1e38, a * 536870913 - (a * 536870913 - a), a), Tangent(a))"
 
 
 class NoFormula(Exception):
@@ -175,6 +177,8 @@ class _Lowering:
         arrays = iter((yield from each(peel(arg, labels) for arg in node.args if arg.op != "literal")))
         terms = [Term(Pm(float(arg.value)), ()) if arg.op == "literal" else next(arrays) for arg in node.args]
         truncates = node.op == "astype" and node.dtype.kind in "iu" and node.args[0].dtype.kind == "f"
+        if node.op == "astype" and (node.args[0].dtype, node.dtype) == (_build.FLOAT64, _build.FLOAT32):
+            return Term(_apply(_TO_FLOAT32, [terms[0].tensor], terms[0].tensor.ndim), terms[0].features)
         if node.op in ("astype", "broadcast") and not truncates:
             return terms[0]
         features = tuple(sorted({name for term in terms for name in term.features}))

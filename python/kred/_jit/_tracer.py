@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _arrays, _build, _keys
+from ._functions import FORMULAS
 from ._node import Node, refusal
 
 # By NumPy's names, the functions on nodes. `_numpy` fills it.
@@ -38,8 +39,8 @@ def constant_value(node: Node) -> Any:
 def as_node(value: Any) -> Node:
     if isinstance(value, (Tracer, Node)):
         return value if isinstance(value, Node) else value._node
-    if isinstance(value, np.generic):
-        value = value.item()
+    if isinstance(value, np.generic) and not isinstance(value, (float, complex)):
+        return _build.literal(value.item(), value.dtype)
     kind: Any
     for kind in bool, int, float, complex:
         if isinstance(value, kind):
@@ -66,6 +67,12 @@ def call(name: str, original: Any, args: Sequence[Any], kwargs: dict[str, Any]) 
     tracers = tracers_in(*args, *kwargs.values())
     options = {key: value for key, value in kwargs.items() if key not in ("out", "device")}
     function = FUNCTIONS.get(name)
+    if _gives_itself(name, args, options):
+        return args[0]
+    if name in FORMULAS and "where" in options and "out" in kwargs:
+        mask = options.pop("where")
+        args, options = (mask, call(name, None, args, options), *_leaves(kwargs["out"])), {}
+        function = FUNCTIONS["where"]
     try:
         if function is None:
             raise refusal(
@@ -93,11 +100,33 @@ def call(name: str, original: Any, args: Sequence[Any], kwargs: dict[str, Any]) 
             )
         target._assign(result)
         return target
-    if name in _GIVES_VIEWS and args and type(args[0]) is Tracer:
+    if name == "einsum" and len(args) == 2 and len(set(args[0]) - set(",->. ")) == result.ndim:
+        return Tracer(result, args[1], Link(lambda x: function(args[0], x), None))
+    # Reshaping a view that has gaps copies it.
+    if (
+        name in _GIVES_VIEWS
+        and args
+        and type(args[0]) is Tracer
+        and not (
+            result.op == "reshape" and args[0]._base is not None and args[0]._node.op in ("view", "slice")
+        )
+    ):
         return Tracer(result, args[0], Link(lambda x: function(x, *args[1:], **options), None))
     if isinstance(result, (list, tuple)):
         return type(result)([Tracer(item) if isinstance(item, Node) else item for item in result])
     return Tracer(result) if isinstance(result, Node) else result
+
+
+def _gives_itself(name: str, args: Sequence[Any], options: dict[str, Any]) -> bool:
+    if not args or type(args[0]) is not Tracer or len(args) > 2:
+        return False
+    dtype = args[1] if len(args) > 1 else options.get("dtype")
+    may_share = name in ("asarray", "asanyarray", "real") or (
+        name == "ascontiguousarray" and args[0]._base is None
+    )
+    if name in ("array", "astype", "asarray") and "copy" in options:
+        may_share = not options["copy"]
+    return may_share and args[0].dtype.kind != "c" and (dtype is None or args[0].dtype == dtype)
 
 
 def _on_constants(function: Any, tracers: list[Tracer], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -120,7 +149,8 @@ def _method(name: str, is_reflected: bool = False, is_in_place: bool = False) ->
     def method(self: Tracer, *args: Any, **kwargs: Any) -> Any:
         if args and getattr(args[0], "__array_ufunc__", True) is None:
             return NotImplemented
-        kwargs = {"out": self} if is_in_place else kwargs
+        # A scalar is immutable.
+        kwargs = {"out": self} if is_in_place and self.ndim else kwargs
         return call(name, getattr(np, name, None), (*args, self) if is_reflected else (self, *args), kwargs)
 
     return method
@@ -186,6 +216,10 @@ class Tracer:
     def _assign(self, node: Node) -> None:
         """Writes in place, and through a view into its base. Other views then read the base again."""
         node = _build.broadcast(_build.astype(node, self.dtype), self.shape)
+        if self._own.op == "array" and self._own.param == "enclosed":
+            raise refusal(
+                "an array from outside the function is written to", "write to a copy, and return it"
+            )
         if self._base is None:
             self._own = node
         elif self._link.key is None:
@@ -197,10 +231,12 @@ class Tracer:
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(f"a traced array has no attribute '{name}'")
         if name in ("reshape", "transpose"):
-            return lambda *lengths: _method(name)(self, *[lengths] if len(lengths) > 1 else lengths)
+            return lambda *given, **named: _method(name)(self, *[given] if len(given) > 1 else given, **named)
         if name in ("item", "tolist"):
             return getattr(self._values("a Python number is needed"), name)
         original = getattr(np.ndarray, name)
+        if name in ("flat", "data"):
+            raise refusal(f".{name} cannot be traced", "use indices, or np.fill_diagonal")
         if not callable(original):
             return getattr(self._values(f".{name} is needed"), name)
         known = f"ndarray.{name}" if name in ("sort", "partition") else name
@@ -245,11 +281,13 @@ class Tracer:
 def _key(key: Any) -> tuple[Any, ...]:
     items: list[Any] = []
     for item in key if isinstance(key, tuple) else (key,):
+        if isinstance(item, bool):
+            raise refusal("an index is a bool", "use None for a new axis")
         if item is None or item is Ellipsis or isinstance(item, (slice, int, np.integer)):
             items.append(item)
             continue
         node = as_node(np.zeros(0, int) if isinstance(item, (list, tuple)) and not item else item)
-        if node.dtype == bool and node.is_constant:
+        if node.dtype == bool and node.is_constant and (not node.pair or node.size <= 256):
             items += map(_build.constant, np.nonzero(constant_value(node)))
         else:
             items.append(node)
