@@ -30,12 +30,14 @@ Preimages::Preimages(const GridContext &context)
 
 Interval Preimages::findUnfolded(const Coordinate &coordinate) const {
   const auto &[shift, distance, size] = coordinate;
+  Interval unfolded(emitter, size);
+  if (!shift)
+    return unfolded;
   Pack offset = limitOffset(toPack(emitter, distance)), length = toPack(emitter, size);
   Pack overhang =
       greater(0 - offset, offset + toPack(emitter, context.space[shift->axis]) - length);
   Pack margin = select(overhang > 0,
                        shift->rule == Boundary::Clamp ? overhang.likeInteger(1) : overhang + 1, 0);
-  Interval unfolded(emitter, size);
   unfolded.narrow(margin, length - margin);
   return unfolded;
 }

@@ -20,7 +20,7 @@ double getMargin(const TiledFold &fold, const Tiling &tiling) {
   auto weights = static_cast<int64_t>(fold.distance.weights.size());
   int64_t ofCentring = 8 + 12 * weights, ofNorms = fold.width / tiling.stage.lanes + 10;
   // A seeded chain has partial sums of the distance's size, as the direct one has.
-  int64_t ofSums = 2 * 2 * (block + blocks + 4);
+  int64_t ofSums = 2 * (2 * (block + blocks + 4));
   return std::ldexp(static_cast<double>(ofCentring + ofNorms + ofSums),
                     tiling.floatType.isF32() ? -24 : -53);
 }

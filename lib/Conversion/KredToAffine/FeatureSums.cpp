@@ -98,8 +98,8 @@ void FeatureSums::prefetchAtOnce(const Block &block, const Index &first) const {
 
 PackArray FeatureSums::getRowState(const Block &block, const Index &row) const {
   Index part = row, lane = takeRemainder(emitter, part, stage.lanes);
-  return block.tile.getStates()[*sum.row][0].part(part).from((block.chunk * stage.lanes + lane) *
-                                                             (2 * sum.vectors));
+  return block.tile.getStates()[sum.row.value_or(0)][0].part(part).from(
+      (block.chunk * stage.lanes + lane) * (2 * sum.vectors));
 }
 
 /// The same, a little at each step.

@@ -57,7 +57,8 @@ static void chooseRegisters(FeatureSum &sum, const Target &target, int64_t lanes
   int64_t all = llvm::divideCeilSigned(sum.width, lanes);
   sum.chunks = llvm::divideCeilSigned(all, std::max<int64_t>(1, room / kFewestRows));
   sum.vectors = llvm::divideCeilSigned(all, sum.chunks);
-  sum.rows = std::min<int64_t>(kMostRows, llvm::bit_floor<uint64_t>(room / sum.vectors));
+  sum.rows = std::min<int64_t>(kMostRows,
+                               static_cast<int64_t>(llvm::bit_floor<uint64_t>(room / sum.vectors)));
 }
 
 SmallVector<FeatureSum, 1> FeatureSum::choose(const StageOp &op, const Target &target) {
