@@ -207,6 +207,13 @@ def test_a_gradient_comes_in_the_arguments_kind(kind, x):
         assert_like(np.asarray(read(got)), want)
 
 
+def test_a_result_in_a_standard_library_is_the_callers_to_change():
+    x = KINDS["strict"][0](np.ones(3))
+    for result in kred.grad(lambda x: np.sum(x))(x), kred.jit(lambda x: x[::-1])(x):
+        result[0] = 5
+        assert [float(result[1]), float(x[0]), float(x[2])] == [1, 1, 1]
+
+
 @pytest.mark.parametrize("kind", ["dask", "sparse", "strict", "duck"])
 @pytest.mark.parametrize(
     "name", ["Kernel density", "Chamfer distance", "Attention", "k-means step", "k-NN regression"]

@@ -22,10 +22,10 @@ def evaluate(
     results, taken = [], {*leaves}
     for root, value in zip(roots, run(roots, library, kept), strict=True):
         # A result is the caller's to change, so it shares memory with nothing.
-        owner = root
+        owner, repeats = root, False
         while owner.op in ("view", "slice", "reshape", "broadcast", "mark", "stored"):
-            owner = owner.args[0]
-        is_shared = owner in taken or kept is not None or root.op == "broadcast"
+            owner, repeats = owner.args[0], repeats or owner.op == "broadcast"
+        is_shared = owner in taken or kept is not None or repeats
         results.append(library.own(library.copy(value) if is_shared else value))
         taken.add(owner)
     return results
@@ -119,7 +119,9 @@ def _step(node: Node, args: list[Any], library: Library) -> Any:
             return library.result(x, node)
     if op in FOLDS:
         return library.call(op, x, axis=node.param[0] if len(node.param) == 1 else node.param)
-    return library.call(op, *args)
+    value = library.call(op, *args)
+    # NumPy 1 widens a scalar that meets a Python number.
+    return library.cast(value, node.dtype) if isinstance(value, np.generic) else value
 
 
 def _view(node: Node, x: Any, library: Library) -> Any:

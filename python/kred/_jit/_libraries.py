@@ -166,6 +166,10 @@ class _Standard(Library):
     def sort(self, name: str, x: Any, axis: int) -> Any:
         return self.call(name, x, axis=axis)
 
+    def copy(self, x: Any) -> Any:
+        has_own = hasattr(x, "clone") or hasattr(x, "copy")
+        return super().copy(x) if has_own else self.xp.asarray(x, copy=True)
+
     def own(self, x: Any) -> Any:
         return x
 
@@ -265,6 +269,9 @@ class _TensorFlow(_Standard):
 
     def cast(self, x: Any, dtype: np.dtype[Any]) -> Any:
         return self.xp.cast(self.xp.convert_to_tensor(x), self.dtype(dtype))
+
+    def copy(self, x: Any) -> Any:
+        return x
 
     def constant(self, value: Any) -> Any:
         return self.xp.constant(value, self.dtype(value.dtype))
