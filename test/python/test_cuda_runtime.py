@@ -165,6 +165,8 @@ def test_a_misaligned_array_is_refused(cp):
 def test_ctrl_c_stops_a_call_on_host_arrays():
     code = """
         import cuda_double
+        # A shell's background job inherits a SIGINT that is ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         small, large = clouds(dtype=np.float32), clouds(4_000_000, 2000, dtype=np.float32)
         gaussian()(*small, 2, device="cuda")
         try:
