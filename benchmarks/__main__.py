@@ -15,6 +15,7 @@ from . import (
     latency,
     libraries,
     plain,
+    pruning,
     raising,
     scaling,
     sparse,
@@ -35,7 +36,7 @@ CPU_SECTIONS = (*RACES, "threads", "alternating", "sizes", "first-call", "first-
 KEOPS_SECTIONS = ("ranges", "libraries", "first-job")
 HOST_SECTIONS = ("frameworks", "embedding", "raising")
 # Each has a block of its own, with its verdicts and the machine, and so can be written alone.
-WRITABLE = (*wide.SECTIONS, "grids", "jit", "dask")
+WRITABLE = (*wide.SECTIONS, "grids", "jit", "dask", "pruning")
 SECTIONS = (*CPU_SECTIONS, *WRITABLE, *HOST_SECTIONS, *KEOPS_SECTIONS, "gpu-instructions", "gpu-times")
 LIBRARIES = (*CONTENDERS, TENSORFLOW, *WIDE_CONTENDERS, *GRID_CONTENDERS)
 CASES = dict(zip(RACES, (WORKLOADS, FORMULAS, GRADIENT_FORMULAS), strict=True)) | {
@@ -48,7 +49,7 @@ def _entrants(section: str) -> tuple[Contender, ...]:
         return wide.SECTIONS[section].contenders
     if section == "grids":
         return GRID_CONTENDERS
-    if section in ("jit", "dask"):
+    if section in ("jit", "dask", "pruning"):
         return (KRED,)
     return (*CONTENDERS, TENSORFLOW) if section == "frameworks" else CONTENDERS
 
@@ -124,6 +125,7 @@ def _run(options: argparse.Namespace, wide_workers: list[Worker]) -> None:
         **{name: partial(race_wide, name) for name in wide.SECTIONS},
         "grids": lambda: grids.measure_grids(options.contenders),
         "jit": lambda: plain.measure_plain(contenders),
+        "pruning": pruning.measure_pruning if KRED in contenders else Findings,
         "dask": cluster.measure_cluster if KRED in contenders else Findings,
         "frameworks": lambda: frameworks.measure_frameworks(options.contenders, options.reuse_forms),
         "embedding": embedding.measure_embedding if KRED in contenders else Findings,

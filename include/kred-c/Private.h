@@ -128,6 +128,9 @@ kred_private_code kred_private_derive(const kred_private_kernel *kernel, kred_pr
 kred_private_code kred_private_add_ranges(const kred_private_kernel *kernel,
                                           const kred_private_poll *poll,
                                           kred_private_kernel **restricted);
+kred_private_code kred_private_set_tolerance(const kred_private_kernel *kernel, double tolerance,
+                                             const kred_private_poll *poll,
+                                             kred_private_kernel **tolerant);
 void kred_private_release(kred_private_kernel *kernel);
 
 kred_private_text kred_private_get_source(const kred_private_kernel *kernel);

@@ -67,7 +67,8 @@ kred_private_code wrap(Status status, std::unique_ptr<Kernel> &created,
 
 Status describeVariant(const std::string &target, const std::string &schedule, Variant &variant) {
   Status status = parseTarget(target, variant);
-  return status.failed() ? status : parseSchedule(schedule, variant.schedule);
+  variant.pruned = schedule == "pruned";
+  return status.failed() || variant.pruned ? status : parseSchedule(schedule, variant.schedule);
 }
 
 } // namespace
@@ -126,6 +127,13 @@ kred_private_code kred_private_add_ranges(const kred_private_kernel *kernel,
                                           kred_private_kernel **restricted) {
   std::unique_ptr<Kernel> created;
   return wrap(unwrap(kernel).addRanges({poll}, created), created, restricted);
+}
+
+kred_private_code kred_private_set_tolerance(const kred_private_kernel *kernel, double tolerance,
+                                             const kred_private_poll *poll,
+                                             kred_private_kernel **tolerant) {
+  std::unique_ptr<Kernel> created;
+  return wrap(unwrap(kernel).setTolerance(tolerance, {poll}, created), created, tolerant);
 }
 
 kred_private_code kred_private_split(const kred_private_kernel *kernel,

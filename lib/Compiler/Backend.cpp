@@ -89,6 +89,8 @@ public:
       return errors.asInternal();
     if (variant.target->emulated)
       emulateAvx512(*translated);
+    if (variant.pruned)
+      markHelpers(*translated);
     return {};
   }
 
@@ -105,6 +107,15 @@ public:
   }
 
 private:
+  void markHelpers(llvm::Module &translated) {
+    Plan plan = decodePlan(getPlan());
+    for (auto [number, stage] : llvm::enumerate(plan.stages))
+      for (const char *name : llvm::make_first_range(kStageFunctions))
+        if (llvm::Function *function = translated.getFunction(getStageSymbol(number, name));
+            function && stage.helper != Pruning::Dense)
+          function->addFnAttr(CodeGenerator::kIsHelper);
+  }
+
   const Variant &variant;
   Lease session;
   ErrorCapture errors;

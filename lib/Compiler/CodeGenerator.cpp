@@ -36,6 +36,13 @@ TargetMachine &CodeGenerator::getMachine(const kred::Target &target, CodeGenOptL
   return *machine;
 }
 
+unsigned CodeGenerator::measure(const Module &module) {
+  unsigned size = 0;
+  for (const Function &function : module)
+    size += function.hasFnAttribute(kIsHelper) ? 0 : function.getInstructionCount();
+  return size;
+}
+
 void CodeGenerator::run(FunctionPassManager passes, Module &module, TargetMachine &machine) {
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
@@ -72,7 +79,7 @@ std::string CodeGenerator::generateMixed(Module &module) {
 }
 
 CodeGenOptLevel CodeGenerator::prepare(Module &module, const kred::Target &target) {
-  bool optimizes = module.getInstructionCount() <= kMostOptimized;
+  bool optimizes = measure(module) <= kMostOptimized;
   CodeGenOptLevel level = optimizes ? CodeGenOptLevel::Default : CodeGenOptLevel::None;
   TargetMachine &machine = getMachine(target, level);
   module.setTargetTriple(machine.getTargetTriple());

@@ -15,6 +15,10 @@ class CodeGenerator {
 public:
   enum class Output { IR, Assembly, Object };
 
+  /// On a function that helps to prune. Those do not count towards the size of a module, so that
+  /// the others get the same code with them as without.
+  static constexpr llvm::StringLiteral kIsHelper = "kred-helper";
+
   /// The code uses the target's instructions only, scheduled for the host.
   std::string generate(llvm::Module &module, const Target &target, Output output);
   /// The first half of that. Returns the level that suits the rest.
@@ -29,6 +33,7 @@ private:
   /// Past this size, optimising takes many seconds and grows faster than the code.
   static constexpr unsigned kMostOptimized = 12'000;
 
+  static unsigned measure(const llvm::Module &module);
   static void run(llvm::FunctionPassManager passes, llvm::Module &module,
                   llvm::TargetMachine &machine);
   static std::string emit(llvm::Module &module, llvm::TargetMachine &machine, Output output);

@@ -38,9 +38,10 @@ std::string getBuildIdentity() {
 std::string getKey(StringRef source, const Variant &variant) {
   BLAKE3 hash;
   hash.update(getBuildIdentity());
-  hash.update(formatv("{0} {1} {2} {3} {4} {5} {6}\n", sys::getHostCPUName(), variant.target->name,
-                      variant.floatBytes, getName(variant.schedule), variant.wideIndices,
-                      variant.foldScales, variant.transposed)
+  hash.update(formatv("{0} {1} {2} {3} {4} {5} {6} {7} {8}\n", sys::getHostCPUName(),
+                      variant.target->name, variant.floatBytes, getName(variant.schedule),
+                      variant.wideIndices, variant.foldScales, variant.transposed, variant.pruned,
+                      variant.helpsGpu)
                   .str());
   hash.update(source);
   return toHex(hash.final<20>(), /*LowerCase=*/true);

@@ -4,6 +4,7 @@
 
 #include "kred/Conversion/Passes.h"
 #include "kred/Dialect/Kred/Transforms/Passes.h"
+#include "kred/Dialect/Kred/Transforms/Pruning.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/IntEqClasses.h"
 
@@ -106,7 +107,7 @@ void addOp(ReduceOp op, Axes &axes, Signature &signature) {
                                         ? reduction.reducer.getK()
                                         : info.hasIndex && isForCaller(reduction.results.back()),
                                     info.takesK, info.hasIndex, widest, !twoSided && isDense,
-                                    twoSided && isDense && canShareSweep(op)});
+                                    twoSided && isDense && canShareSweep(op), mayPrune(op)});
   }
 }
 

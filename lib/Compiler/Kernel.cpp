@@ -61,6 +61,13 @@ Status Kernel::addRanges(Poller poller, std::unique_ptr<Kernel> &kernel) const {
   });
 }
 
+Status Kernel::setTolerance(double tolerance, Poller poller,
+                            std::unique_ptr<Kernel> &kernel) const {
+  return create(poller, kernel, [text = source, tolerance](Source &tolerant) {
+    return transform(*text, createSetTolerance({tolerance}), tolerant);
+  });
+}
+
 Status Kernel::split(Poller poller, std::string &text) const {
   return runJob(poller, text,
                 [source = source](std::string &result) { return kred::split(*source, result); });
@@ -79,8 +86,9 @@ Status Kernel::chooseTarget(const Target *&target) const { return getTarget(targ
 
 Status Kernel::findPlan(const Variant &variant, Poller poller, const Plan *&plan) const {
   size_t number = variant.target - getTargets().data();
-  for (bool choice : {variant.floatBytes == 8, variant.schedule == Schedule::Columns,
-                      variant.wideIndices, variant.foldScales, variant.transposed})
+  for (bool choice :
+       {variant.floatBytes == 8, variant.schedule == Schedule::Columns, variant.wideIndices,
+        variant.foldScales, variant.transposed, variant.pruned, variant.helpsGpu})
     number = 2 * number + choice;
   using Shared = std::shared_ptr<const Executable>;
   if (!variants[number]) {
@@ -145,11 +153,23 @@ static std::string describe(const Plan &plan, llvm::ArrayRef<std::string> remark
   return text;
 }
 
+static std::string describePruning(const Signature &signature, double share) {
+  if (llvm::none_of(signature.reductions, std::mem_fn(&Signature::Reduction::mayPrune)))
+    return "pruning: none at this tol, so every call is dense\n";
+  if (std::isnan(share))
+    return "pruning: a large call decides from a sample of its points\n";
+  if (std::isinf(share))
+    return "pruning: the last large call ran dense, since too many pairs matter\n";
+  return llvm::formatv(
+      "pruning: the last large call was pruned, and evaluated {0:F3}% of the pairs\n", 100 * share);
+}
+
 Status Kernel::explain(int floatBytes, Poller poller, std::string &text) const {
   const Target *target = nullptr;
   if (Status status = getTarget(target); status.failed())
     return status;
-  return runJob(poller, text, [source = source, target, floatBytes](std::string &result) {
+  std::string pruning = describePruning(signature, prunedShare);
+  return runJob(poller, text, [source = source, target, floatBytes, pruning](std::string &result) {
     result = llvm::formatv("target {0}, float{1}\n", target->name, 8 * floatBytes);
     for (Schedule schedule : {Schedule::Rows, Schedule::Columns}) {
       Plan plan;
@@ -163,6 +183,7 @@ Status Kernel::explain(int floatBytes, Poller poller, std::string &text) const {
                     : "schedule columns, when rows are too few to fill the lanes:\n";
       result += describe(plan, remarks);
     }
+    result += pruning;
     return Status();
   });
 }

@@ -53,10 +53,12 @@ void kred::buildOptimizePipeline(OpPassManager &passes, const Variant &variant) 
 }
 
 void kred::buildAffinePipeline(OpPassManager &passes, const Variant &variant) {
-  buildOptimizePipeline(passes, variant);
-  passes.addPass(
-      createConvertKredToAffine({std::string(variant.target->name), getName(variant.schedule),
-                                 variant.transposed, variant.wideIndices, variant.remarks}));
+  Variant optimized = variant;
+  optimized.target = variant.helpsGpu ? &getGpuTarget() : variant.target;
+  buildOptimizePipeline(passes, optimized);
+  passes.addPass(createConvertKredToAffine({std::string(variant.target->name),
+                                            getName(variant.schedule), variant.transposed,
+                                            variant.wideIndices, variant.remarks, variant.pruned}));
 }
 
 static void lowerToBranches(OpPassManager &passes, const Target &target) {
@@ -80,7 +82,8 @@ void kred::buildGpuPipeline(OpPassManager &passes, const Variant &variant) {
   Variant onGpu = variant;
   onGpu.target = &getGpuTarget();
   buildOptimizePipeline(passes, onGpu);
-  passes.addPass(createConvertKredToGPU({getName(variant.schedule), variant.wideIndices}));
+  passes.addPass(
+      createConvertKredToGPU({getName(variant.schedule), variant.wideIndices, variant.pruned}));
 }
 
 static void lowerToNvvm(OpPassManager &passes) {

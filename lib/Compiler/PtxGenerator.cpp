@@ -63,7 +63,7 @@ std::string CodeGenerator::generatePtx(Module &module, int arch, Output output) 
   passes.addPass(SROAPass(SROAOptions::ModifyCFG));
   passes.addPass(ScalarizerPass());
   passes.addPass(EarlyCSEPass());
-  bool optimizes = module.getInstructionCount() <= 8 * kMostOptimized;
+  bool optimizes = measure(module) <= 8 * kMostOptimized;
   if (optimizes) {
     passes.addPass(InstCombinePass());
     passes.addPass(createFunctionToLoopPassAdaptor(LoopRotatePass()));

@@ -1,6 +1,7 @@
 #include "kred/Runtime/Executor.h"
 
 #include "OneBlock.h"
+#include "Pruning/Pruning.h"
 #include "Slice.h"
 #include "Totals.h"
 #include "Waves.h"
@@ -22,7 +23,8 @@ public:
   Status bind() {
     stages.reserve(plan.stages.size());
     for (const Stage &stage : plan.stages)
-      if (Status status = bindStage(stage); status.failed())
+      if (Status status = stage.helper == Pruning::Dense ? bindStage(stage) : Status();
+          status.failed())
         return status;
     return {};
   }
@@ -51,6 +53,13 @@ private:
   Status runWaves(const BoundStage &bound) {
     if (bound.stage.isGrid())
       return runGridStage(plan, bound, call, progress);
+    if (const Stage *next = &bound.stage + 1;
+        next <= &plan.stages.back() && next->helper != Pruning::Dense) {
+      bool isDone = false;
+      if (Status status = runPruned(plan, bound, views, call, progress, isDone);
+          status.failed() || isDone)
+        return status;
+    }
     return bound.sideOutputs.empty() ? runStage(bound, call.threads, progress)
                                      : runStageWithSides(plan, bound, call, progress);
   }

@@ -64,9 +64,9 @@ bool kred::isOneBlock(const Plan &plan, const Invocation &call) {
     return false;
   for (const Stage &stage : plan.stages) {
     int64_t rows = measure(call, stage.rows), columns = measure(call, stage.columns);
-    if (stage.schedule != Schedule::Rows || stage.isGrid() || stage.hasRanges() ||
-        !stage.sideOutputs.empty() || rows == 0 || rows > DenseWorkList::kMostRows ||
-        columns == 0 || columns > stage.tile ||
+    if (stage.schedule != Schedule::Rows || stage.isGrid() || stage.helper != Pruning::Dense ||
+        stage.hasRanges() || !stage.sideOutputs.empty() || rows == 0 ||
+        rows > DenseWorkList::kMostRows || columns == 0 || columns > stage.tile ||
         multiply(divideUp(rows, stage.groupLanes()) * stage.parts * columns, stage.pairCost) >
             DenseWorkList::kLeastPerThread)
       return false;

@@ -1,5 +1,6 @@
 #include "kred/Runtime/Runnable.h"
 
+#include "Pruning/Pruning.h"
 #include "kred/Runtime/Device.h"
 #include "kred/Runtime/Settings.h"
 
@@ -41,6 +42,10 @@ Status Runnable::execute(Invocation call) const {
       forced.value_or(chooseSchedule(signature, call.shapes, *variant.target, call.floatBytes));
   variant.transposed = shouldTranspose(signature, call.shapes, forced);
   variant.wideIndices = needsWideIndices(signature, call.shapes, call.floatBytes);
+  if (Status status = choosePruning(call, /*onGpu=*/false, variant.pruned); status.failed())
+    return status;
+  double share = std::numeric_limits<double>::infinity();
+  call.prunedShare = variant.pruned ? &share : nullptr;
   // The second time round, there are no assumptions.
   for (bool done = false; !done; variant.foldScales = false) {
     const Plan *plan = nullptr;
@@ -49,15 +54,33 @@ Status Runnable::execute(Invocation call) const {
     if (Status status = kred::execute(*plan, call, done); status.failed())
       return status;
   }
+  if (variant.pruned)
+    prunedShare = share;
   return {};
 }
 
-Status Runnable::executeOnDevice(const Invocation &call, const kred_private_device &device) const {
+Status Runnable::executeOnDevice(Invocation call, const kred_private_device &device) const {
+  bool prunes = false;
+  if (Status status = choosePruning(call, /*onGpu=*/true, prunes); status.failed())
+    return status;
+  if (Status status =
+          prunes && call.threads.count == 0 ? getNumThreads(call.threads.count) : Status();
+      status.failed())
+    return status;
+  double share = std::numeric_limits<double>::infinity();
+  call.prunedShare = prunes ? &share : nullptr;
+
   // With two captures, std::function allocates nothing.
   auto findOwn = [this, &call](Schedule schedule, bool foldScales, const Plan *&plan) {
     bool wideIndices = needsWideIndices(signature, call.shapes, call.floatBytes);
-    return findPlan({&getGpuTarget(), call.floatBytes, schedule, wideIndices, foldScales},
-                    call.poller, plan);
+    Variant variant{&getGpuTarget(), call.floatBytes, schedule, wideIndices, foldScales};
+    variant.pruned = call.prunedShare != nullptr;
+    return findPlan(variant, call.poller, plan);
+  };
+  auto findForHost = [this, &call](bool foldScales, const Plan *&plan) {
+    Variant variant{&getHostTarget(), call.floatBytes, Schedule::Rows, false, foldScales};
+    variant.pruned = variant.helpsGpu = true;
+    return findPlan(variant, call.poller, plan);
   };
   auto findProgram = [this, &call](cuda::Program *&program) {
     const Plan *plan = nullptr;
@@ -65,5 +88,8 @@ Status Runnable::executeOnDevice(const Invocation &call, const kred_private_devi
     program = plan ? plan->program : nullptr;
     return status;
   };
-  return cuda::execute({findOwn, findProgram}, call, device);
+  Status status = cuda::execute({findOwn, findForHost, findProgram}, call, device);
+  if (prunes && !status.failed())
+    prunedShare = share;
+  return status;
 }

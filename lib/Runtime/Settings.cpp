@@ -16,7 +16,7 @@ namespace {
 std::atomic<int> threadCount = 0;
 std::atomic<const Target *> currentTarget = nullptr;
 std::atomic<int> forcedSchedule = -1;
-std::atomic<bool> forcedSplit = false;
+std::atomic<bool> forcedSplit = false, forcedPruning = false;
 
 /// 0 for anything but a positive number.
 int64_t parsePositive(std::string_view text) {
@@ -145,7 +145,19 @@ std::optional<Schedule> kred::getForcedSchedule() {
 
 bool kred::isSplitForced() { return forcedSplit; }
 
+bool kred::isPruningForced() { return forcedPruning; }
+
+Status kred::isPruningAllowed(bool onGpu, bool &isAllowed) {
+  std::string_view own = readEnvironment("KRED_PRUNE");
+  if (!own.empty() && own != "0" && own != "1" && own != "gpu")
+    return badValue("KRED_PRUNE is '" + std::string(own) + "', but must be 0, 1 or gpu");
+  isAllowed = forcedPruning || (!getForcedSchedule() && (onGpu ? own == "gpu" : own != "0"));
+  return {};
+}
+
 Status kred::forceSchedule(std::string_view name) {
+  forcedPruning = name == "pruned";
+  name = forcedPruning ? "rows" : name;
   size_t plus = name.find('+');
   bool splits = plus != std::string_view::npos && name.substr(plus) == "+split";
   name = name.substr(0, splits ? plus : name.size());

@@ -1,5 +1,7 @@
 #include "kred/Runtime/Target.h"
 
+#include <algorithm>
+
 #ifndef __x86_64__
 #error "kred has targets only for x86-64"
 #endif
@@ -23,6 +25,11 @@ constexpr std::array<Target, kTargetCount> kTargets{{
 }};
 
 const std::array<Target, kTargetCount> &kred::getTargets() { return kTargets; }
+
+const Target &kred::getHostTarget() {
+  return *std::find_if(kTargets.begin(), kTargets.end(),
+                       [](const Target &target) { return target.runsOnHost(); });
+}
 
 const Target *kred::findTarget(std::string_view name) {
   for (const Target &target : kTargets)

@@ -17,7 +17,12 @@ from .ranges import _for_call
 
 _DECLARATIONS = {"i": "Vi", "j": "Vj", "param": "Pm", "whole": "Whole", "ij": "Vij", "ranges": "Ranges"}
 # The options of a call, which an argument may share its name with.
-_OPTIONS = {"out": "takes the result", "device": "says where to run", "ranges": "picks the pairs"}
+_OPTIONS = {
+    "out": "takes the result",
+    "device": "says where to run",
+    "ranges": "picks the pairs",
+    "tol": "lets pairs be skipped",
+}
 
 Wrt = str | int | Iterable[str | int]
 
@@ -41,15 +46,26 @@ class Kernel:
         self._gives_tuple = len(results) > 1 or results[0].like >= 0
 
     def __call__(
-        self, /, *arguments: Any, out: Any = None, device: Any = None, ranges: Any = None, **named: Any
+        self,
+        /,
+        *arguments: Any,
+        out: Any = None,
+        device: Any = None,
+        ranges: Any = None,
+        tol: Any = None,
+        **named: Any,
     ) -> Any:
         """Run on arguments given by position or by name; return an array, or a tuple of them.
 
         The arguments are the arrays of one framework, and the results are of the same kind and on the same
         device. `out` is an array (a tuple, for several results) to fill and return. It may overlap the
         inputs. `device`, "cuda" or "cuda:N", has a GPU compute on arrays in host memory. `ranges` lists the
-        blocks of pairs that count, as `kred.ranges` describes.
+        blocks of pairs that count, as `kred.ranges` describes. With `tol`, a sum may skip pairs whose terms
+        add up to at most that share of a row's sum of magnitudes.
         """
+        if tol is not None:
+            arguments = self._bind(arguments, named)
+            return self._with_tolerance(tol)(*arguments, out=out, device=device, ranges=ranges)
         if named:
             arguments = self._bind(arguments, named)
         if ranges is not None:
@@ -109,9 +125,14 @@ class Kernel:
             raise ValueError(f"arch must be a GPU architecture such as 'sm_75' or 'sm_90', not {arch!r}")
         return self.ir("asm", dtype=dtype, target=arch)
 
-    def explain(self, *, dtype: DTypeLike = np.float32) -> str:
-        """How the kernel will run, in words: the stages and tile sizes of each schedule."""
-        return self._routine.program.explain(_dtype_name(dtype))
+    def explain(self, *, dtype: DTypeLike = np.float32, tol: float | None = None) -> str:
+        """How the kernel will run, in words: the stages and tile sizes of each schedule.
+
+        It ends with whether the last large call with this `tol` was pruned, and with its share of the pairs.
+        """
+        return (self if tol is None else self._with_tolerance(tol))._routine.program.explain(
+            _dtype_name(dtype)
+        )
 
     def __repr__(self) -> str:
         arguments = ", ".join(
@@ -134,6 +155,14 @@ class Kernel:
         from ._numba import type_of
 
         return type_of(self._signature)
+
+    def _with_tolerance(self, tol: Any) -> Kernel:
+        if isinstance(tol, bool) or not isinstance(tol, (int, float, np.integer, np.floating)):
+            raise TypeError(f"tol must be a number, not {_checks.type_name(tol)}")
+        if not 0 <= tol < 1:
+            raise ValueError(f"tol must be at least 0 and below 1, not {tol}")
+        # As text, it is a constant to torch.compile, which would make a changing number symbolic.
+        return _tolerant(self._routine.text, float(tol).hex())
 
     def _results(self, given: tuple[Any, ...], device: Any) -> Sequence[Any]:
         if len(given) != len(self._signature.names):
@@ -309,6 +338,11 @@ def _from_ir(text: str) -> Kernel:
 @_frameworks.cached
 def _restricted(text: str) -> Kernel:
     return Kernel(Routine(_routine.from_text(text).program.add_ranges()))
+
+
+@_frameworks.cached
+def _tolerant(text: str, tol: str) -> Kernel:
+    return Kernel(Routine(_routine.from_text(text).program.with_tolerance(float.fromhex(tol))))
 
 
 @_frameworks.cached

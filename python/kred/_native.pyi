@@ -97,6 +97,9 @@ class Program:
         A step that `needs_positions` reads its indices or has a grid, so it cannot run on blocks.
         """
 
+    def with_tolerance(self, tolerance: float) -> Program:
+        """The program whose sums, and whose derivatives' sums, may skip that share of their magnitudes."""
+
     def ir(self, stage: str, dtype: str, target: str, schedule: str) -> str:
         """Text at the stage "kred", "optimized", "affine", "gpu", "llvm" or "asm"; or, for people to
         read, as a "formula" or as dense "python".

@@ -78,6 +78,12 @@ Program addRanges(const Program &program) {
   });
 }
 
+Program withTolerance(const Program &program, double tolerance) {
+  return createProgram([&](auto *poll, auto **kernel) {
+    return kred_private_set_tolerance(program.kernel.get(), tolerance, poll, kernel);
+  });
+}
+
 int getFloatBytes(const string &dtype) {
   if (dtype != "float32" && dtype != "float64")
     throw py::value_error("dtype must be float32 or float64, not " + dtype);
@@ -157,6 +163,7 @@ PYBIND11_MODULE(_native, module) {
       .def("explain", explain, "dtype"_a)
       .def("derive", derive, "mode"_a, "wrt"_a, "outputs"_a)
       .def("add_ranges", addRanges)
+      .def("with_tolerance", withTolerance)
       .def("split", split)
       .def("check", checkShapes)
       .def("run", runOnNumPy)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import kred
-from kred import LazyTensor, Pm, Vi, Vj
+from kred import LazyTensor, Pm, Vi, Vj, _native
 from support import assert_close, assert_same, clouds, dense_gaussian, dense_sqdist, gaussian
 
 needs = pytest.mark.needs
@@ -380,6 +380,34 @@ def test_ranges_of_a_ragged_batch(driver):
     blocks = kred.ranges.from_offsets([0, 2, 5], [0, 4, 7])
     got = run(driver, lambda x, y: distances(x, y).argmin(1, ranges=blocks), x, y)
     assert_same(got[:, 0], np.where(mask_of(blocks), dense_sqdist(x, y), np.inf).argmin(1))
+
+
+# Pruning
+
+
+@pytest.fixture
+def far_apart():
+    """Points on a line, in a call that is pruned though it is small."""
+    _native.set_schedule("pruned")
+    yield np.linspace(0, 0.1, 5)[:, None], np.linspace(0, 6, 500)[:, None], np.ones((500, 1))
+    _native.set_schedule("")
+
+
+def near_blur(x, y, b):
+    return (-distances(x, y)).exp().matvec(b, tol=1e-3)
+
+
+def test_a_tolerance(driver, far_apart):
+    want = dense_gaussian(*far_apart, 1)
+    assert 1e-9 < abs(run(driver, near_blur, *far_apart) / want - 1).max() <= 1e-3
+
+
+@needs("vjp")
+def test_a_tolerance_for_gradients(driver, far_apart):
+    x, y, _ = far_apart
+    terms = np.exp(-dense_sqdist(x, y)) * 2 * (y.T - x)
+    got = run(driver, lambda *own: driver.vjp(near_blur, own, own[0] * 0 + 1), *far_apart)[0]
+    assert 1e-9 < (abs(got[:, 0] - terms.sum(1)) / abs(terms).sum(1)).max() <= 1e-3
 
 
 # Solves

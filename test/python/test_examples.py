@@ -13,6 +13,7 @@ from support import ROOT, run_python
         "gaussian_process",
         "k_means",
         "multiscale_sum",
+        "kernel_density",
         "tv_denoising",
         "learnt_denoiser",
     ],

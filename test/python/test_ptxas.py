@@ -164,6 +164,19 @@ def test_a_sample_assembles(name, dtype, schedule, architecture, tmp_path):
     assemble(ptx_of(SAMPLES[name](), dtype, architecture, schedule), architecture, tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("name", "architecture"), list(zip(["W2", "W4", "W5", "k-33"], ARCHITECTURES, strict=True))
+)
+def test_pruning_adds_no_spills(name, architecture, tmp_path):
+    kernel = (SAMPLES.get(name) or WORKLOADS[name][0])()._with_tolerance(1e-6)
+    dense, pruned = (
+        assemble(ptx_of(kernel, "float32", architecture, schedule), architecture, tmp_path)
+        for schedule in ("rows", "pruned")
+    )
+    assert len(pruned) >= len(dense) + 2
+    assert sum(own.spill_stores for own in pruned.values()) == sum(own.spill_stores for own in dense.values())
+
+
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_the_runtimes_helpers_assemble(dtype, architecture, tmp_path):

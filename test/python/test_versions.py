@@ -10,6 +10,7 @@ import pytest
 
 import kred
 import stock_mlir
+from kred import _native
 from stock_mlir import kred_opt
 from support import ROOT
 
@@ -77,6 +78,13 @@ def test_version_1_keeps_its_meaning():
 
     [converted] = stock_mlir.run([(kred_opt("", BYTECODE), arrays)]).results
     np.testing.assert_allclose(converted[30], features, rtol=1e-11)
+
+
+def test_a_tolerance_of_version_1_keeps_its_meaning():
+    kernel = kred.compile_mlir(TEXT.with_name("version-1-tolerance.mlir").read_text())
+    x, y = np.zeros((1, 1)), np.linspace(0, 6, 500)[:, None]
+    _native.set_schedule("pruned")
+    assert 1e-9 < 1 - kernel(x, y).item() / np.exp(-y * y).sum() <= 1e-3
 
 
 def test_newer_bytecode_is_refused():

@@ -31,6 +31,8 @@ public:
   Status derive(DifferentiateOptions options, Poller poller, std::unique_ptr<Kernel> &kernel) const;
   /// The same kernel, with ranges as a last argument.
   Status addRanges(Poller poller, std::unique_ptr<Kernel> &kernel) const;
+  /// The same kernel, which may skip that share of each row's sum of magnitudes.
+  Status setTolerance(double tolerance, Poller poller, std::unique_ptr<Kernel> &kernel) const;
   /// As JSON: a kernel for each op, which gives states that can be merged, and their dataflow.
   Status split(Poller poller, std::string &text) const;
 
@@ -46,9 +48,9 @@ private:
 
   /// Shared with compilations, which may outlive an interrupted call and the kernel.
   std::shared_ptr<const std::string> source;
-  /// Five choices of two for each target.
-  mutable std::array<std::atomic<std::shared_ptr<const Executable> *>, 32 * kTargetCount> variants =
-      {};
+  /// Seven choices of two for each target.
+  mutable std::array<std::atomic<std::shared_ptr<const Executable> *>, 128 * kTargetCount>
+      variants = {};
 };
 
 struct Statistics {

@@ -23,7 +23,8 @@ def ConvertKredToAffine : Pass<"convert-kred-to-affine", "::mlir::ModuleOp"> {
            "Put j in the lanes of a sweep that keeps both i and j">,
     Option<"wideIndices", "wide-indices", "bool", "false",
            "Count columns in 64 bits in f32 kernels too">,
-    Option<"remarks", "remarks", "bool", "false", "Say how each matrix product runs, and why">
+    Option<"remarks", "remarks", "bool", "false", "Say how each matrix product runs, and why">,
+    Option<"pruned", "pruned", "bool", "false", "Add the stages that let the runtime skip pairs">
   ];
   let dependentDialects = [
     "::mlir::affine::AffineDialect", "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
@@ -47,7 +48,8 @@ def ConvertKredToGPU : Pass<"convert-kred-to-gpu", "::mlir::ModuleOp"> {
     Option<"scheduleName", "schedule", "std::string", "\"rows\"",
            "rows, which gives each thread its own; or columns, where a warp shares its rows">,
     Option<"wideIndices", "wide-indices", "bool", "false",
-           "Count columns in 64 bits in f32 kernels too">
+           "Count columns in 64 bits in f32 kernels too">,
+    Option<"pruned", "pruned", "bool", "false", "Add the stages that let the runtime skip pairs">
   ];
   let dependentDialects = GpuDialects;
 }

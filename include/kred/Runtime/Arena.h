@@ -33,6 +33,8 @@ public:
   bool isShort() const { return isFixed && peak > capacity; }
 
   static bool isRehearsal() { return current && current->rehearses; }
+  /// Whether the call must make the same requests as a rehearsal.
+  static bool isPlanned() { return current && (current->rehearses || current->isFixed); }
   static bool hasRunShort() { return current && current->isShort(); }
 
   /// From the thread's arena, if it has one. Null if the heap refuses.

@@ -34,6 +34,8 @@ Program *keepProgram(const std::string &key, std::string_view ptx);
 /// Compiles or finds a kernel's variants. They have the same stages in both schedules.
 struct Variants {
   std::function<Status(Schedule, bool foldScales, const Plan *&)> findPlan;
+  /// The same stages for the host, with the helpers that make pruned work lists.
+  std::function<Status(bool foldScales, const Plan *&)> findHostPlan;
   std::function<Status(Program *&)> findHelpers;
 };
 

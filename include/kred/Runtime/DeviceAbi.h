@@ -23,8 +23,8 @@ constexpr int64_t kMostParameterWords = 500;
 /// "sweep" writes the results if there is one split, and otherwise leaves each task's state in the
 /// fields. "merge" then has a task for each block of rows.
 ///
-/// Both take these words, then the addresses of the scratch memory, of each field and, with ranges,
-/// of the work list; then for each input, output and side output its array and its number of rows.
+/// Both take these words, then the addresses of the scratch memory, of each field and of any work
+/// list; then for each input, output and side output its array and its number of rows.
 /// A grid has a thread for each point of a plane, and takes its lengths last.
 struct StageWords {
   int64_t firstTask, rows, columns, rowBlocks, splits, columnsPerSplit;
@@ -36,11 +36,17 @@ struct StageWords {
 
 /// A stage with ranges has one split, and reads its tasks from a work list: one of these for each,
 /// and after them the spans of columns, each a first column and a count.
+///
+/// So does a helper of pruning. Its list counts places in two orders, whose addresses follow its
+/// own: the 32-bit numbers of the rows, and those of the columns.
 struct ListedTask {
   int64_t item, firstRow, rowsEnd;
   /// In words, from the start of the list.
   int64_t firstSpan, spansEnd;
 };
+
+/// The rows of a pruned stage that share their spans.
+constexpr int64_t kPrunedRows = 2 * kWarp;
 
 /// A scatter adds integers, whose sum does not depend on the order. For each element of the result
 /// there are this many, of 64 bits: the size of the largest term, and the digits of the sum.

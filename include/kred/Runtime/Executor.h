@@ -24,6 +24,9 @@ struct Invocation {
   int floatBytes;
   Threads threads;
   Poller poller;
+  /// Null unless the plan has helpers. A stage that is pruned leaves there the share of the pairs
+  /// that it swept.
+  double *prunedShare = nullptr;
 };
 
 /// Clears `assumptionsHold`, and leaves the results unfinished, if a buffer that the plan assumes

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -62,6 +63,32 @@ struct SideOutput {
   int64_t buffer;
 };
 
+/// A stage that may skip pairs is followed by *helpers* for each side that it keeps, which can run
+/// in its place. They have its inputs.
+struct Pruning {
+  enum Helper : int64_t {
+    Dense,
+    /// It gives that side's results. If it compares, it takes the caller's numbers of the columns
+    /// as a last array, and they may come in any order.
+    Sweep,
+    /// Its rows are boxes of the sweep's columns, and its one column is a box of rows. It has each
+    /// input twice, for the low and the high end. It gives the most that a pair could matter.
+    Bounds,
+    /// With a tolerance, it gives how much some columns matter in all. A GPU, whose plan has no
+    /// bounds, also probes for a comparison. That gives the K least terms, negated if the greatest
+    /// wins, and their columns; its `channels` is K.
+    Probe
+  };
+  /// How much a term matters: its value if the greatest wins and else minus that; the magnitude of
+  /// each feature; or the logarithm of that. Each such number is a *channel*.
+  enum Rule : int64_t { None, Compare, Add, Exponentiate };
+  enum Role : int64_t { Shared, OfRows, OfColumns };
+
+  /// The points of a leaf. Their numbers rise.
+  static constexpr int64_t kLeaf = 32;
+  static constexpr int kMostChannels = 16, kMostCoordinates = 7;
+};
+
 /// One kred.reduce.
 ///
 /// Its state is one array for each field, made of vectors: each holds the field for `lanes` rows,
@@ -115,6 +142,10 @@ struct Stage {
   int64_t isInverted = 0;
   /// For a grid: the dynamic axes of each input.
   std::vector<Extent> lengths;
+  /// See Pruning. A sweep has three `operands` for each input: its role, its width, and whether it
+  /// holds coordinates.
+  int64_t helper = Pruning::Dense, rule = Pruning::None, channels = 0, toleranceBits = 0;
+  std::vector<int64_t> operands;
 
   // A function that would do nothing is null.
   /// (inputs..., packed; first, count, vectors, all rows, all columns). Lanes past `count` repeat
@@ -136,9 +167,19 @@ struct Stage {
   StageFunction merge = nullptr;
   /// (fields..., outputs...; first row, rows), with rows in the lanes.
   StageFunction finish = nullptr;
+  /// For a helper that compares: (fields..., limit, column; vectors). A term that matters less than
+  /// the limit changes no row, nor does one that matters as much and is not before the column.
+  StageFunction limits = nullptr;
 
+  double getTolerance() const {
+    double tolerance = 0;
+    std::memcpy(&tolerance, &toleranceBits, sizeof tolerance);
+    return tolerance;
+  }
   bool isGrid() const { return planes > 0; }
   bool hasRanges() const { return ranges >= 0; }
+  /// On a GPU: whether its tasks come from a work list.
+  bool isListed() const { return hasRanges() || helper != Pruning::Dense; }
   int64_t maskedParts() const { return (parts + 1) / 2; }
   int64_t groupLanes() const { return lanes * parts; }
   int64_t laneStateBytes() const {
@@ -170,6 +211,10 @@ constexpr std::pair<const char *, int64_t Stage::*> kStageNumbers[] = {
     {"swaps_ranges", &Stage::swapsRanges},
     {"planes", &Stage::planes},
     {"is_inverted", &Stage::isInverted},
+    {"helper", &Stage::helper},
+    {"rule", &Stage::rule},
+    {"channels", &Stage::channels},
+    {"tolerance_bits", &Stage::toleranceBits},
 };
 constexpr std::pair<const char *, StageFunction Stage::*> kStageFunctions[] = {
     {"pack", &Stage::pack},
@@ -179,6 +224,7 @@ constexpr std::pair<const char *, StageFunction Stage::*> kStageFunctions[] = {
     {"masked_sweep", &Stage::maskedSweep},
     {"merge", &Stage::merge},
     {"finish", &Stage::finish},
+    {"limits", &Stage::limits},
 };
 
 struct Plan {

@@ -6,6 +6,9 @@
 #include "kred/Runtime/Executor.h"
 #include "kred/Runtime/Variant.h"
 
+#include <atomic>
+#include <limits>
+
 namespace kred {
 
 /// Any number of threads may use one at once.
@@ -25,7 +28,7 @@ public:
 
   // The same for a call that has been checked, in the thread's arena.
   Status execute(Invocation call) const;
-  Status executeOnDevice(const Invocation &call, const kred_private_device &device) const;
+  Status executeOnDevice(Invocation call, const kred_private_device &device) const;
 
 protected:
   /// For a call that names no GPU.
@@ -36,6 +39,9 @@ protected:
   virtual Status findHelpers(int floatBytes, Poller poller, const Plan *&plan) const = 0;
 
   Signature signature;
+  /// Of the last call that was large enough to be pruned: its share of the pairs, or infinity if it
+  /// ran dense. NaN before any.
+  mutable std::atomic<double> prunedShare = std::numeric_limits<double>::quiet_NaN();
 };
 
 } // namespace kred

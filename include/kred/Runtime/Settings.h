@@ -26,6 +26,9 @@ Status setTarget(std::string_view name);
 Status parseSchedule(std::string_view name, Schedule &schedule);
 std::optional<Schedule> getForcedSchedule();
 bool isSplitForced();
+/// By KRED_PRUNE. Of the forced schedules only "pruned" allows it, and then for calls of any size.
+Status isPruningAllowed(bool onGpu, bool &isAllowed);
+bool isPruningForced();
 /// An empty name lets the shapes choose. With the suffix "+split", a GPU treats a small call as it
 /// would a large one: it splits the columns across blocks, and folds constant factors.
 Status forceSchedule(std::string_view name);

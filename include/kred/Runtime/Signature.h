@@ -50,6 +50,8 @@ struct Signature {
     int64_t widest;
     /// Whether the schedule applies to its sweep, and whether transposing does.
     bool isScheduled, isTwoSided;
+    /// Only a kernel that is compiled on demand does.
+    bool mayPrune = false;
   };
 
   /// The size of each axis, or kDynamic. Arrays that share an axis have the same length along it.

@@ -31,6 +31,8 @@ constexpr size_t kTargetCount = 6;
 /// Fastest first.
 const std::array<Target, kTargetCount> &getTargets();
 inline const Target &getGpuTarget() { return getTargets().back(); }
+/// The fastest that this processor runs.
+const Target &getHostTarget();
 /// The oldest compute capability, times ten. The driver compiles its PTX for any later card.
 constexpr int kOldestArch = 75;
 /// Null for an unknown name.

@@ -22,6 +22,10 @@ struct Variant {
   int arch = kOldestArch;
   /// The lowering explains its choices. The code is the same.
   bool remarks = false;
+  /// It has the helpers that skip pairs.
+  bool pruned = false;
+  /// It runs on the host, but has the stages of a GPU's plan, whose work lists it makes.
+  bool helpsGpu = false;
 };
 
 } // namespace kred

@@ -5,6 +5,7 @@
 
 #include "kred/Conversion/Passes.h"
 #include "kred/Dialect/Kred/Transforms/Passes.h"
+#include "kred/Dialect/Kred/Transforms/Pruning.h"
 #include "kred/Runtime/Settings.h"
 
 namespace kred {
@@ -38,6 +39,9 @@ struct ConvertKredToAffinePass : kred::impl::ConvertKredToAffineBase<ConvertKred
       for (ReduceOp op : function.getOps<ReduceOp>())
         if (isTwoSided(op) && !canShareSweep(op))
           return op.emitOpError() << "keeps both sides; run kred-split-sweeps first";
+    for (auto function : module.getOps<func::FuncOp>())
+      if (pruned)
+        addPruningHelpers(function, /*forGpu=*/false);
     auto emit = [&](ReduceOp op, size_t number) -> StageOp {
       if (transposed && isTwoSided(op) && !isIndexed(op))
         op.swapSides();

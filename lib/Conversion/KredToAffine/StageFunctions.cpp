@@ -125,6 +125,33 @@ void emitFinish(Emitter &emitter, const Tiling &tiling, ValueRange buffers,
   });
 }
 
+/// The worst of the rows' thresholds, and the last of their columns.
+void emitLimits(Emitter &emitter, const Tiling &tiling, ValueRange buffers,
+                ArrayRef<Index> numbers) {
+  auto read = [&](const Index &vector) {
+    auto states = tiling.getStates(emitter, buffers, vector, 1);
+    Pack column = tiling.reducers[0]->getLastColumn(states[0]);
+    Type type = VectorType::get(tiling.stage.lanes, tiling.indexType);
+    return Packs{tiling.reducers[0]->getThreshold(states[0]),
+                 column ? column : Pack(emitter, emitter.integer(type, 0))};
+  };
+  Packs worst =
+      emitLoop(emitter, {1, numbers[0]}, read(0), [&](const Index &vector, const Packs &found) {
+        Packs own = read(vector);
+        return Packs{select((own[0] > found[0]) | isNan(own[0]), own[0], found[0]),
+                     apply<arith::MaxUIOp>(own[1], found[1])};
+      });
+  auto combine = [&](vector::CombiningKind kind, const Pack &lanes) {
+    return Pack(emitter, emitter.create<vector::ReductionOp>(kind, lanes[0]).getResult());
+  };
+  Pack limit = -combine(vector::CombiningKind::MAXNUMF, worst[0]);
+  emitStore(emitter, select(Pack(emitter, any(isNan(worst[0]))), kNan, limit)[0],
+            buffers.drop_back().back(), 0);
+  Pack column = combine(vector::CombiningKind::MAXUI, worst[1]);
+  emitStore(emitter, column.cast<arith::ExtUIOp>(emitter.builder.getI64Type())[0], buffers.back(),
+            0);
+}
+
 } // namespace
 
 void kred::emitStageFunctions(OpBuilder &builder, Tiling &tiling, size_t stage) {
@@ -165,7 +192,10 @@ void kred::emitStageFunctions(OpBuilder &builder, Tiling &tiling, size_t stage) 
            5 + (op.findInput(Role::Whole) ? inputs.size() : 0),
            [&](auto &&...arguments) { emitSweep(arguments..., isMasked); });
   };
-  defineSweep("sweep", tiling.stage.parts, sideOutputs, /*isMasked=*/false);
+  defineSweep("sweep", tiling.stage.parts,
+              tiling.isUnordered() ? Types{builder.getI32Type()} : sideOutputs, /*isMasked=*/false);
+  if (tiling.isUnordered())
+    define("limits", {fields, floats, Types{builder.getI64Type()}}, 1, emitLimits);
   if (op.findRanges() && tiling.stage.parts > 1)
     defineSweep("short_sweep", tiling.stage.parts - 1, {}, /*isMasked=*/false);
   if (op.findRanges() &&
@@ -179,6 +209,6 @@ void kred::emitStageFunctions(OpBuilder &builder, Tiling &tiling, size_t stage) 
   if (fields.empty() || tiling.isMap())
     return;
   define("init", {fields}, 1, emitInit);
-  if (sideOutputs.empty() && !op.findRanges())
+  if (sideOutputs.empty() && !op.findRanges() && tiling.stage.helper == Pruning::Dense)
     define("merge", {fields, fields}, 1, emitMerge);
 }

@@ -15,9 +15,10 @@ SweepArguments::SweepArguments(const Tiling &tiling, ValueRange buffers, ArrayRe
       scratch(buffers[inputs.size() + 1]),
       fields(buffers.slice(inputs.size() + 2, tiling.fields.size())),
       sideOutputs(buffers.drop_front(inputs.size() + 2 + fields.size()).drop_back(isMasked)),
-      masks(isMasked ? buffers.back() : Value()), firstRow(numbers[0]), groups(numbers[1]),
-      firstColumn(numbers[2]), steps(tiling.isMap() ? Index(1) : numbers[3]), rows(numbers[4]),
-      inputRows(numbers.drop_front(5)) {}
+      masks(isMasked ? buffers.back() : Value()),
+      order(tiling.isUnordered() ? buffers.back() : Value()), firstRow(numbers[0]),
+      groups(numbers[1]), firstColumn(numbers[2]), steps(tiling.isMap() ? Index(1) : numbers[3]),
+      rows(numbers[4]), inputRows(numbers.drop_front(5)) {}
 
 void SweepArguments::prefetch(Emitter &emitter, Value slice, const Index &point,
                               const Index &feature, int64_t count) const {
@@ -52,8 +53,23 @@ PackArray SweepTile::getScratch(int64_t slot) {
   return scratch((tiling.staging.slotCount + slot) * stage.tile);
 }
 
+Pack SweepTile::getUnorderedColumn(const Index &step, VectorType type) {
+  return loadBroadcast(emitter, type.getNumElements(), arguments.order, getColumn(step))
+      .cast<arith::ExtSIOp>(type.getElementType());
+}
+
 Pack SweepTile::getColumns(const Pack &numbers, const Index &firstPart) {
   auto type = cast<VectorType>(numbers.getType());
+  if (isUnordered()) {
+    VectorType narrow = type.clone(emitter.builder.getI32Type());
+    Value all = emitter.integer(type.clone(emitter.builder.getI1Type()), -1);
+    Pack columns = numbers.generate(numbers.size(), [&](size_t part) {
+      return emitter.create<vector::GatherOp>(narrow, arguments.order,
+                                              materialize(emitter, getColumn(0)), numbers[part],
+                                              all, emitter.integer(narrow, 0));
+    });
+    return columns.cast<arith::ExtSIOp>(type.getElementType());
+  }
   if (rowsInLanes)
     return numbers + splatIndex(emitter, getColumn(0), type);
   Index first = arguments.firstColumn + firstStep * stage.groupLanes() + firstPart * stage.lanes;

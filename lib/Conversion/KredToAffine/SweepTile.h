@@ -22,6 +22,8 @@ struct SweepArguments {
   mlir::ValueRange fields, sideOutputs;
   /// Null but in `masked_sweep`.
   mlir::Value masks;
+  /// Null unless the columns are unordered.
+  mlir::Value order;
   Index firstRow, groups, firstColumn, steps, rows;
   llvm::ArrayRef<Index> inputRows;
 };
@@ -38,6 +40,8 @@ public:
 
   PackArray getScratch(int64_t slot) override;
   Pack getColumns(const Pack &numbers, const Index &firstPart) override;
+  bool isUnordered() const override { return tiling.isUnordered(); }
+  Pack getUnorderedColumn(const Index &step, mlir::VectorType type) override;
 
   PackArray stagedFeatures(mlir::Value value, const Index &step) const override;
   Pack loadElement(mlir::BlockArgument argument, const Index &at) override;

@@ -52,7 +52,7 @@ Tiling::Tiling(ReduceOp op, const Target &target, Schedule schedule, bool wideIn
               isTwoSided(op) ? Staging::Joining::SameWidth : Staging::Joining::None,
               /*shortens=*/true, getTerms(featureSums)) {
   bool indexed = isIndexed(op);
-  if (isMap() || indexed || isTwoSided(op) || op.findRanges())
+  if (isMap() || indexed || isTwoSided(op) || op.findRanges() || stage.helper != Pruning::Dense)
     schedule = Schedule::Rows;
   if (!indexed)
     chooseFolds();
@@ -143,7 +143,9 @@ void Tiling::chooseParts(const FormulaCost &cost) {
     features += field.width;
   for (Operation &inner : op.getBody()->without_terminator())
     features = std::max(features, countSlots(inner.getResult(0)));
-  if (!isMap() && stage.lanes > 1 && cost.emitted <= kLargeCode && features <= kLargeBuffers)
+  // Bounds take one step, and have chains enough of their own.
+  if (!isMap() && stage.helper != Pruning::Bounds && stage.lanes > 1 &&
+      cost.emitted <= kLargeCode && features <= kLargeBuffers)
     stage.parts = kParts;
 }
 

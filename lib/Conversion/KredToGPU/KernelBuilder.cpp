@@ -75,6 +75,10 @@ DeviceArray KernelBuilder::addShared(Type element, int64_t size) {
   return {&emitter, memory, 0};
 }
 
+void KernelBuilder::preferRegisters() {
+  function->setAttr("nvvm.minctasm", emitter.builder.getI32IntegerAttr(1));
+}
+
 Index KernelBuilder::getBlock() { return Index(emitter.create<gpu::BlockIdOp>(gpu::Dimension::x)); }
 
 gpu::GPUModuleOp kred::addGpuModule(ModuleOp module) {

@@ -49,6 +49,8 @@ public:
   /// Comes after all the words. It is aligned for any load.
   DeviceArray addShared(mlir::Type element, int64_t size);
   Index getBlock();
+  /// With small blocks, the assembler would spill registers to fit more of them.
+  void preferRegisters();
 
 private:
   mlir::Value addWord(mlir::Type type);

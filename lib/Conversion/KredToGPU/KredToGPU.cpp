@@ -5,6 +5,7 @@
 #include "ThreadTile.h"
 
 #include "kred/Conversion/Passes.h"
+#include "kred/Dialect/Kred/Transforms/Pruning.h"
 #include "kred/Runtime/DeviceAbi.h"
 #include "kred/Runtime/Settings.h"
 
@@ -71,7 +72,7 @@ void sweepSlab(const Task &task, RowOperands &rowOperands, const Slab &slab, con
 }
 
 bool hasMerge(const Layout &layout) {
-  return !layout.isMap() && !layout.fields.empty() && !layout.stage.hasRanges();
+  return !layout.isMap() && !layout.fields.empty() && !layout.stage.isListed();
 }
 
 void emitSweep(KernelBuilder &kernel, const Layout &layout) {
@@ -139,6 +140,9 @@ struct ConvertKredToGPUPass : kred::impl::ConvertKredToGPUBase<ConvertKredToGPUP
       for (ReduceOp op : function.getOps<ReduceOp>())
         if (isTwoSided(op))
           return op.emitOpError() << "keeps both sides; run kred-split-sweeps first";
+    for (auto function : module.getOps<func::FuncOp>())
+      if (pruned)
+        addPruningHelpers(function, /*forGpu=*/true);
 
     gpu::GPUModuleOp kernels = addGpuModule(module);
     auto emit = [&](ReduceOp op, size_t number) -> StageOp {
@@ -146,6 +150,8 @@ struct ConvertKredToGPUPass : kred::impl::ConvertKredToGPUBase<ConvertKredToGPUP
       auto define = [&](const char *name, auto emit) {
         KernelBuilder kernel(kernels, getStageSymbol(number, name), op.getLoc(),
                              layout.stage.threads);
+        if (layout.stage.helper != Pruning::Dense)
+          kernel.preferRegisters();
         emit(kernel, layout);
       };
       define("sweep", emitSweep);

@@ -56,7 +56,7 @@ Layout::Layout(ReduceOp op, Schedule schedule, bool wideIndices)
   }
   // The lanes of a warp merge their states by shuffles, from registers.
   bool splitsRows = schedule == Schedule::Columns && !isMap() && !isIndexed(op) &&
-                    !stage.stateInMemory && !stagesInMemory && !op.findRanges();
+                    !stage.stateInMemory && !stagesInMemory && !stage.isListed();
   stage.schedule = isCooperative || splitsRows ? Schedule::Columns : Schedule::Rows;
   team = stage.schedule == Schedule::Columns ? kWarp : 1;
   if (team == 1 && !isMap() && !isIndexed(op))
@@ -66,8 +66,8 @@ Layout::Layout(ReduceOp op, Schedule schedule, bool wideIndices)
 
   int64_t code = cost.emitted + std::min(stage.pairCost - cost.executed, 4 * kMostInRegisters);
   if (!isMap() && !isIndexed(op) && !isCooperative) {
-    // Blocks of ranges seldom have the rows for more.
-    if (!op.findRanges())
+    // Listed tasks seldom have the rows for more.
+    if (!stage.isListed())
       chooseParts(code);
     chooseTile(code);
   }
@@ -128,6 +128,8 @@ void Layout::chooseTile(int64_t code) {
   constexpr int64_t kMostUnrolled = 16, kLongestTile = 64, kLongestSharedTile = 16;
   int64_t slots = stagesInMemory ? 0 : staging.slotCount, reducerSlots = 0;
   tile = team == 1 ? kLongestTile : kLongestSharedTile;
+  if (isUnordered())
+    tile = std::min(tile, Pruning::kLeaf);
   for (const Group &group : groups) {
     reducerSlots = std::max(reducerSlots, group.reducer->getScratchSlots());
     tile = std::min(tile, group.reducer->getMaxSteps());
@@ -178,8 +180,9 @@ void Layout::placeColumns() {
 void Layout::chooseThreads() {
   int64_t scratchBytes =
       (packedWidth * stage.parts + (stagesInMemory ? countStaged() : 0)) * bytesOf(floatType);
-  stage.threads = std::max(
-      team, fit(kBlockBytes, scratchBytes + stage.laneStateBytes() * stage.parts, kMostThreads));
+  int64_t most = stage.helper == Pruning::Dense ? kMostThreads : kPrunedRows;
+  stage.threads =
+      std::max(team, fit(kBlockBytes, scratchBytes + stage.laneStateBytes() * stage.parts, most));
   stage.lanes = stage.threads / team;
   stage.tile = tile * team;
   stage.scratchBytes = scratchBytes * stage.threads;

@@ -11,7 +11,7 @@ using namespace kred;
 
 Task::Task(KernelBuilder &kernel, const Layout &layout, bool merges)
     : emitter(kernel.emitter), layout(layout), thread(getThreadInBlock(emitter)),
-      block(kernel.getBlock()), list{}, scratch{} {
+      block(kernel.getBlock()), list{}, rowOrder{}, columnOrder{}, scratch{} {
   Index number = kernel.addNumber() + block;
   for (Index *word : {&rows, &columns, &rowBlocks, &splits, &columnsPerSplit})
     *word = kernel.addNumber();
@@ -21,11 +21,14 @@ Task::Task(KernelBuilder &kernel, const Layout &layout, bool merges)
   for (const Reducer::Field &field : layout.fields)
     fields.push_back(kernel.addAddress(field.element));
 
-  if (layout.stage.hasRanges()) {
+  if (layout.stage.isListed()) {
     list = kernel.addAddress(emitter.builder.getI64Type());
+    if (isOrdered())
+      for (DeviceArray *order : {&rowOrder, &columnOrder})
+        *order = kernel.addAddress(emitter.builder.getI32Type());
     Index at = number * (sizeof(ListedTask) / sizeof(int64_t));
     for (Index *word : {&number, &firstRow, &rows, &firstSpan, &spansEnd})
-      *word = readList(std::exchange(at, at + 1));
+      *word = readIndex(list, std::exchange(at, at + 1));
     splits = 1;
   } else {
     Index rowBlock = takeRemainder(emitter, number, rowBlocks);
@@ -50,20 +53,26 @@ Task::Task(KernelBuilder &kernel, const Layout &layout, bool merges)
   Index team = thread;
   lane = takeRemainder(emitter, team, layout.team);
   firstRow = firstRow + team * layout.stage.parts;
-  for (int64_t part = 0; part < layout.stage.parts; ++part)
-    clampedRows.push_back(minimum(emitter, firstRow + part, rows - 1));
+  for (int64_t part = 0; part < layout.stage.parts; ++part) {
+    Index place = minimum(emitter, firstRow + part, rows - 1);
+    clampedRows.push_back(isOrdered() ? readIndex(rowOrder, place) : place);
+  }
 }
 
-Index Task::readList(const Index &at) const {
-  Value word = emitLoad(emitter, list.getElementType(), list.memory, at);
+Index Task::readIndex(const DeviceArray &array, const Index &at) const {
+  Value word = emitLoad(emitter, array.getElementType(), array.memory, at);
   return Index(emitter.create<arith::IndexCastOp>(emitter.builder.getIndexType(), word));
 }
 
+Index Task::getColumn(const Index &place) const {
+  return isOrdered() ? readIndex(columnOrder, place) : place;
+}
+
 void Task::forEachSpan(function_ref<void(const Index &, const Index &)> body) const {
-  if (layout.stage.hasRanges())
+  if (layout.stage.isListed())
     return emitLoop(emitter, {firstSpan, spansEnd, 2}, [&](const Index &at) {
-      Index first = readList(at);
-      body(first, first + readList(at + 1));
+      Index first = readIndex(list, at);
+      body(first, first + readIndex(list, at + 1));
     });
   Index first = product(emitter, split, columnsPerSplit);
   body(first, minimum(emitter, first + columnsPerSplit, columns));
@@ -174,7 +183,8 @@ void Task::finish(const States &states) const {
       Pack widened = value.cast<arith::ExtSIOp>(output.getElementType());
       for (int64_t part = 0; part < layout.stage.parts; ++part)
         emitIf(emitter, isLess(emitter, firstRow + part, rows), [&] {
-          output.store((firstRow + part) * layout.getRowSize(group.results[result]) + position,
+          Index row = isOrdered() ? getRow(part) : firstRow + part;
+          output.store(row * layout.getRowSize(group.results[result]) + position,
                        widened.getPart(part));
         });
     });

@@ -24,6 +24,9 @@ public:
 
   /// Rows past the last repeat it.
   Index getRow(int64_t part) const { return clampedRows[part]; }
+  /// Whether its rows and spans count places in an order, not the caller's numbers.
+  bool isOrdered() const { return layout.stage.helper != Pruning::Dense; }
+  Index getColumn(const Index &place) const;
   /// The same for all threads of a team.
   void ifHasRows(llvm::function_ref<void()> then) const;
   /// Emits `body` for each run of the task's columns. They are the same for the whole block.
@@ -47,7 +50,7 @@ public:
 
   Emitter &emitter;
   const Layout &layout;
-  /// With ranges, `rows` is the end of this task's.
+  /// With a list, `rows` is the end of this task's.
   Index rows, splits, phase;
   Index split, thread;
   /// The thread's place in its team.
@@ -55,7 +58,7 @@ public:
   llvm::SmallVector<Buffer> inputs, outputs, sideOutputs;
 
 private:
-  Index readList(const Index &at) const;
+  Index readIndex(const DeviceArray &array, const Index &at) const;
   States getStatesAt(const Index &slot) const;
   States makeStates(llvm::function_ref<PackArray(size_t field)> make) const;
   /// Calls `body` for each element of each field.
@@ -63,8 +66,8 @@ private:
                       llvm::function_ref<void(const PackArray &, const PackArray &)> body) const;
 
   Index block, rowBlocks, firstRow, columns, columnsPerSplit;
-  /// With ranges: the work list, and where this task's spans start and end in it.
-  DeviceArray list;
+  DeviceArray list, rowOrder, columnOrder;
+  /// Where this task's spans start and end in the list.
   Index firstSpan, spansEnd;
   /// The number of the task that sweeps split 0 of these rows.
   Index firstSplit;

@@ -57,11 +57,12 @@ void Slab::fill(const Task &task) const {
   emitter.create<gpu::BarrierOp>();
   for (const auto &entry : layout.shared) {
     int64_t width = getWidth(entry.first);
-    DeviceArray source =
-        task.inputs[cast<BlockArgument>(entry.first).getArgNumber()].data.from(first * width);
+    DeviceArray source = task.inputs[cast<BlockArgument>(entry.first).getArgNumber()].data;
+    source = task.isOrdered() ? source : source.from(first * width);
     emitLoop(emitter, {task.thread, count * width, layout.stage.threads}, [&](const Index &at) {
       Index column = at, feature = takeRemainder(emitter, column, width);
-      memory.store(column * layout.sharedWidth + feature + entry.second, source.load(at));
+      Index from = task.isOrdered() ? task.getColumn(first + column) * width + feature : at;
+      memory.store(column * layout.sharedWidth + feature + entry.second, source.load(from));
     });
   }
   emitter.create<gpu::BarrierOp>();
@@ -113,8 +114,13 @@ Pack ThreadTile::getColumns(const Pack &numbers, const Index &) {
     return splatIndex(emitter, index, cast<VectorType>(numbers.getType()));
   };
   Pack columns = numbers * layout.team + splat(slab.first + firstStep * layout.team + task.lane);
-  return layout.isCooperative ? select(columns < splat(slab.first + slab.count), columns, -1)
-                              : columns;
+  Pack own = columns;
+  if (task.isOrdered()) {
+    Pack place(emitter, emitter.create<vector::ExtractOp>(columns[0], 0).getResult());
+    Index at(place.cast<arith::IndexCastOp>(emitter.builder.getIndexType())[0]);
+    own = splat(task.getColumn(minimum(emitter, at, slab.first + slab.count - 1)));
+  }
+  return layout.isCooperative ? select(columns < splat(slab.first + slab.count), own, -1) : own;
 }
 
 Packs ThreadTile::emitSteps(const Packs &initial, StepBody body) {

@@ -45,6 +45,7 @@ public:
   void emitStagedValues() override;
   PackArray getScratch(int64_t slot) override;
   Pack getColumns(const Pack &numbers, const Index &firstPart) override;
+  bool isUnordered() const override { return layout.isUnordered(); }
 
 private:
   Packs emitSteps(const Packs &initial, StepBody body) override;
@@ -53,7 +54,9 @@ private:
   Pack loadElement(mlir::BlockArgument argument, const Index &at) override;
   Index countRows(mlir::BlockArgument argument) const override;
   Index getRow() const override { return task.getRow(0); }
-  Index getColumn(const Index &step) const override { return slab.first + getPlace(step); }
+  Index getColumn(const Index &step) const override {
+    return task.getColumn(slab.first + getPlace(step));
+  }
 
   /// The place in the slab of the column that a step reads.
   Index getPlace(const Index &step) const;

@@ -37,6 +37,8 @@ public:
     return greatest ? -best : best;
   }
 
+  Pack getLastColumn(State state) const override { return indexed ? state[Column].load() : Pack(); }
+
   void init(Emitter &emitter, State state) const override {
     emitLoop(emitter, width, [&](const Index &c) {
       state[Best].fill(c, identity);

@@ -34,7 +34,8 @@ private:
         tile.forEachStep({noSteps(emitter)}, [&](const Step &step, const Packs &found) {
           Pack term = getTerm(step, c);
           terms.store(step.number, term);
-          return Packs{addStepIfAny(found[0], step.number, mayEnter(term, threshold))};
+          return Packs{
+              addStepIfAny(found[0], step.number, mayEnter(term, threshold, tile.isUnordered()))};
         })[0];
 
     emitIf(emitter, any(candidates != 0), [&] {
@@ -42,15 +43,17 @@ private:
         Pack own = decode(keys.part(part).load(length - 1));
         Pack hits =
             forEachIn(candidates, {noSteps(emitter)}, [&](const Index &step, const Packs &found) {
-              return Packs{
-                  addStepIfAny(found[0], step, mayEnter(terms.part(part).load(step), own))};
+              return Packs{addStepIfAny(
+                  found[0], step, mayEnter(terms.part(part).load(step), own, tile.isUnordered()))};
             })[0];
         forEachIn(hits, {}, [&](const Index &step, const Packs &) {
           Pack key = encode(terms.part(part).load(step));
-          Pack column = tile.getColumns(
-              splatIndex(emitter, step, cast<VectorType>(columns.zero().getType())), part);
-          insert(keys.part(part), columns.part(part), key, column, /*losesTies=*/true,
-                 width == 1 && length <= kLongestUnrolled);
+          auto type = cast<VectorType>(columns.zero().getType());
+          Pack column = tile.isUnordered()
+                            ? select(key == emptyKey(key), -1, tile.getUnorderedColumn(step, type))
+                            : tile.getColumns(splatIndex(emitter, step, type), part);
+          insert(keys.part(part), columns.part(part), key, column,
+                 /*losesTies=*/!tile.isUnordered(), width == 1 && length <= kLongestUnrolled);
           return Packs();
         });
       });

@@ -27,10 +27,12 @@ struct ThreadKMin : SortedLists {
         return Packs{terms.generate(keys.getParts(), [&](size_t part) {
           Pack term = terms.getPart(part), threshold = last[0].getPart(part);
           auto own = static_cast<int64_t>(part);
-          return repairIfAny(mayEnter(term, threshold), threshold, [&] {
-            Pack key = encode(term);
-            insert(keys.part(own), columns.part(own), key, getColumn(emitter, tile, step, columns),
-                   /*losesTies=*/true, context.inRegisters);
+          return repairIfAny(mayEnter(term, threshold, tile.isUnordered()), threshold, [&] {
+            Pack key = encode(term), column = getColumn(emitter, tile, step, columns);
+            if (tile.isUnordered())
+              column = select(key == emptyKey(key), -1, column);
+            insert(keys.part(own), columns.part(own), key, column,
+                   /*losesTies=*/!tile.isUnordered(), context.inRegisters);
             return decode(keys.part(own).load(length - 1));
           })[0];
         })};
@@ -52,7 +54,9 @@ public:
       tile.forEachStep({}, [&](const Step &step, const Packs &) {
         Pack key = encode(getTerm(step, c)),
              column = getColumn(emitter, tile, step, state[Columns]);
-        offer(state, c, key, column, (key < getLastKey(state, c)) & (column >= 0));
+        Pack last = getLastKey(state, c);
+        Pack enters = tile.isUnordered() ? (key <= last) & (key < emptyKey(key)) : key < last;
+        offer(state, c, key, column, enters & (column >= 0));
         return Packs();
       });
     });

@@ -59,7 +59,8 @@ public:
           tile.forEachStep({noSteps(emitter)}, [&](const Step &step, const Packs &found) {
             Pack term = getTerm(step, c);
             terms.store(step.number, term);
-            return Packs{addStepIfAny(found[0], step.number, mayEnter(term, threshold))};
+            return Packs{
+                addStepIfAny(found[0], step.number, mayEnter(term, threshold, tile.isUnordered()))};
           })[0];
       emitLoop(emitter, terms.getParts(), [&](const Index &part) {
         List list{all.keys.part(part), all.columns.part(part), all.waiting.part(part)};
@@ -120,12 +121,16 @@ private:
     Pack none(emitter, emitter.integer(type.clone(word), 0));
     Pack sets = forEachIn(candidates, {none}, [&](const Index &step, const Packs &found) {
       Pack bit = splatIndex(emitter, Index(getBit(emitter, step)[0]), type.clone(word));
-      return Packs{select(mayEnter(terms.load(step), threshold), found[0] | bit, found[0])};
+      return Packs{select(mayEnter(terms.load(step), threshold, tile.isUnordered()), found[0] | bit,
+                          found[0])};
     })[0];
 
     // A lane's columns rise evenly with the steps.
-    Pack first = tile.getColumns(list.columns.zero(), part);
-    Pack stride = tile.getColumns(first.likeInteger(1), part) - first;
+    Pack first = list.columns.zero(), stride = first;
+    if (!tile.isUnordered()) {
+      first = tile.getColumns(first, part);
+      stride = tile.getColumns(first.likeInteger(1), part) - first;
+    }
     PackArray ownSets(emitter, emitter.allocateOnStack(word, lanes), 0, lanes, lanes, 1, 0);
     PackArray lines(emitter, emitter.allocateOnStack(context.indexType, 2 * lanes), 0, lanes, lanes,
                     1, 0);
@@ -140,8 +145,9 @@ private:
             Index slot(
                 getScalar(count[0]).cast<arith::IndexCastOp>(emitter.builder.getIndexType())[0]);
             Pack key = encode(terms.lane(lane).load(step));
-            Pack column =
-                start + pace * splatIndex(emitter, step, cast<VectorType>(start.getType()));
+            auto single = cast<VectorType>(start.getType());
+            Pack column = tile.isUnordered() ? tile.getUnorderedColumn(step, single)
+                                             : start + pace * splatIndex(emitter, step, single);
             list.keys.lane(lane).store(slot + room, key);
             list.columns.lane(lane).store(slot + room, select(key == emptyKey(key), -1, column));
             return Packs{count[0] + 1};

@@ -38,6 +38,10 @@ public:
   /// The columns of the steps with these numbers. `steps` stands for parts from `firstPart` on.
   /// A state that a warp shares also sees steps past the last column. Their column is -1.
   virtual Pack getColumns(const Pack &steps, const Index &firstPart = 0) = 0;
+  /// Whether the columns rise only within a tile, and not from tile to tile.
+  virtual bool isUnordered() const { return false; }
+  /// For those on a CPU, where all lanes share a step's column.
+  virtual Pack getUnorderedColumn(const Index &step, mlir::VectorType type) { return {}; }
 };
 
 /// One array for each field. Every lane has a state of its own.
@@ -82,6 +86,8 @@ public:
   /// For a reducer of width 1 that compares: later terms above this cannot change the state. Terms
   /// are negated if it prefers the greater. NaN rules nothing out.
   virtual Pack getThreshold(State state) const { return {}; }
+  /// The column of that term, which a tie must precede. Empty if no index is asked for.
+  virtual Pack getLastColumn(State state) const { return {}; }
   /// Roughly, the instructions that a pair adds at worst, and those of a merge.
   virtual int64_t getStepCost() const { return 4 * width; }
   virtual int64_t getMergeCost() const { return 16 * width; }

@@ -23,8 +23,8 @@ Pack SortedLists::encode(const Pack &values) const {
   return select(isNan(values), emptyKey(keys) - (context.attribute.getSkipNan() ? 0 : 1), keys);
 }
 
-Pack SortedLists::mayEnter(const Pack &term, const Pack &threshold) {
-  return compare(arith::CmpFPredicate::ULT, term, threshold);
+Pack SortedLists::mayEnter(const Pack &term, const Pack &threshold, bool winsTies) {
+  return compare(winsTies ? arith::CmpFPredicate::ULE : arith::CmpFPredicate::ULT, term, threshold);
 }
 
 Pack SortedLists::precedes(const Pack &key, const Pack &column, const Pack &heldKey,
@@ -41,6 +41,11 @@ SmallVector<Reducer::Field> SortedLists::getFields() const {
 int64_t SortedLists::getMergeCost() const {
   return llvm::SaturatingMultiply<uint32_t>(std::min(12 * width * length, kMaxWidth),
                                             context.attribute.getK());
+}
+
+Pack SortedLists::getLastColumn(State state) const {
+  return context.attribute.getInfo().hasIndex ? state[Columns].load(context.attribute.getK() - 1)
+                                              : Pack();
 }
 
 void SortedLists::init(Emitter &emitter, State state) const {

@@ -16,6 +16,8 @@ public:
   int64_t getStepCost() const override { return width * (2 + length / 4); }
   int64_t getMergeCost() const override;
 
+  Pack getLastColumn(State state) const override;
+
   void init(Emitter &emitter, State state) const override;
   void merge(Emitter &emitter, State state, State other) const override;
   void finish(Emitter &emitter, State state, Output output) const override;
@@ -33,7 +35,7 @@ protected:
   Pack encode(const Pack &values) const;
   static Pack decode(const Pack &keys);
   /// NaN on either side passes, and the keys decide.
-  static Pack mayEnter(const Pack &term, const Pack &threshold);
+  static Pack mayEnter(const Pack &term, const Pack &threshold, bool winsTies = false);
   /// By key, then by column.
   static Pack precedes(const Pack &key, const Pack &column, const Pack &heldKey,
                        const Pack &heldColumn);

@@ -17,6 +17,7 @@ DictionaryAttr encodeStage(const Stage &stage, Builder &builder) {
   entries.append("schedule", builder.getStringAttr(getName(stage.schedule)));
   addList("inputs", stage.inputs);
   addList("outputs", stage.outputs);
+  addList("operands", stage.operands);
   addList("side_outputs",
           llvm::map_to_vector(stage.sideOutputs, [](SideOutput s) { return s.buffer; }));
   addList("side_kinds", llvm::map_to_vector(stage.sideOutputs, [](SideOutput s) {
@@ -48,6 +49,7 @@ Stage decodeStage(DictionaryAttr entries) {
                        : Schedule::Columns;
   stage.inputs = getList(entries, "inputs").vec();
   stage.outputs = getList(entries, "outputs").vec();
+  stage.operands = getList(entries, "operands").vec();
   for (auto [kind, buffer] :
        llvm::zip_equal(getList(entries, "side_kinds"), getList(entries, "side_outputs")))
     stage.sideOutputs.push_back({static_cast<SideOutput::Kind>(kind), buffer});

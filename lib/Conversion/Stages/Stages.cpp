@@ -2,6 +2,7 @@
 
 #include "../Grid/GridStage.h"
 #include "kred/Conversion/Passes.h"
+#include "kred/Dialect/Kred/Transforms/Pruning.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -13,6 +14,7 @@ StageOp::StageOp(ReduceOp op, bool wideIndices)
           IntegerType::get(op.getContext(), wideIndices ? 64 : floatType.getIntOrFloatBitWidth())) {
   for (const Reduction &reduction : op.getReductions())
     (reduction.reducer.getKeep() == Keep::I ? rowReductions : sideReductions).push_back(reduction);
+  gives = describeHelper(op, stage);
   if (OpOperand *ranges = op.findRanges()) {
     stage.ranges = ranges->getOperandNumber();
     stage.swapsRanges = op.getRole(stage.ranges) == Role::SwappedRanges;
@@ -43,6 +45,11 @@ public:
       stage.inputs.push_back(buffers.lookup(input));
     stage.rows = getExtent(op, Role::I);
     stage.columns = getExtent(op, Role::J);
+    for (int64_t number : lowered.gives)
+      stage.outputs.push_back(buffers.lookup(helped.getResult(number)));
+    if (stage.helper != Pruning::Dense)
+      return;
+    helped = op;
     for (const Reduction &reduction : lowered.rowReductions) {
       for (Value result : reduction.results) {
         stage.outputs.push_back(addBuffer(result, stage.rows, lowered.getRowSize(result)));
@@ -114,6 +121,7 @@ private:
   }
 
   Plan plan;
+  ReduceOp helped;
   DenseMap<Value, int64_t> buffers;
 };
 

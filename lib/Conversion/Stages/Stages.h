@@ -16,6 +16,10 @@ struct StageOp {
   StageOp(ReduceOp op, bool wideIndices);
 
   bool isMap() const { return ReduceOp(op).getJShape().empty(); }
+  /// Whether its columns come in any order, with the caller's numbers beside them.
+  bool isUnordered() const {
+    return stage.helper != Pruning::Bounds && stage.rule == Pruning::Compare;
+  }
   /// The elements in a row of a result that keeps i.
   int64_t getRowSize(mlir::Value result) const;
 
@@ -25,6 +29,8 @@ struct StageOp {
   Stage stage;
   /// Those that keep i, and the others.
   llvm::SmallVector<Reduction> rowReductions, sideReductions;
+  /// For a helper of pruning: which results it gives, of the last op that is none.
+  llvm::ArrayRef<int64_t> gives;
 };
 
 struct GridStage;

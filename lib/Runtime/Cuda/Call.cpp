@@ -168,8 +168,12 @@ private:
       return;
     if (plan->hasAssumptions())
       queue.clear(run.abnormal = queue.allocate(4), 4);
+    // A capture cannot wait for a work list.
+    if (call.prunedShare && !queue.isCapturing())
+      queue.check(variants.findHostPlan(run.foldScales, run.hostPlan));
     queuePlan(run, *plan);
     run.foldScales = false;
+    run.hostPlan = nullptr;
     if (run.abnormal && isFlagNeeded(run.abnormal) &&
         queue.check(variants.findPlan(Schedule::Rows, run.foldScales, plan))) {
       queue.setGuard(run.abnormal);

@@ -1,12 +1,10 @@
 #include "PlanQueue.h"
 
 #include "../Totals.h"
-#include "Grid.h"
+#include "PrunedStage.h"
 #include "TaskList.h"
-#include "kred/Runtime/DeviceAbi.h"
 #include "kred/Runtime/Settings.h"
 
-#include <cstring>
 #include <utility>
 
 using namespace kred;
@@ -22,6 +20,8 @@ public:
 
   void queueStages(double from, double to) {
     auto weigh = [&](const Stage &stage) {
+      if (stage.helper != Pruning::Dense)
+        return 0.0;
       return 1 + static_cast<double>(measure(call, stage.rows)) *
                      static_cast<double>(measure(call, stage.columns));
     };
@@ -31,8 +31,9 @@ public:
     double scale = (to - from) / total;
     for (size_t number = 0; number < plan.stages.size(); ++number) {
       double next = from + weigh(plan.stages[number]) * scale;
-      share = {std::exchange(from, next), next};
-      queueStage(number);
+      portion = {std::exchange(from, next), next};
+      if (plan.stages[number].helper == Pruning::Dense)
+        queueStage(number);
     }
   }
 
@@ -81,7 +82,7 @@ private:
       if (!hasRows)
         queue.clear(views[buffer].data, views.getBytes(buffer, batch));
     }
-    if (!hasRows)
+    if (!hasRows || (run.hostPlan && queuePruned(run, plan, number, views, batch, portion)))
       return;
 
     Queue::Frame own(queue);
@@ -151,13 +152,7 @@ private:
     Queue::Frame own(queue);
     const StageWords fixed{0,           pairs.rows,           pairs.columns, grid.rowBlocks,
                            grid.splits, grid.columnsPerSplit, part.sizes[1], phase};
-    Words words(sizeof fixed / sizeof(int64_t));
-    std::memcpy(words.data(), &fixed, sizeof fixed);
-    words.push_back(toWord(queue.allocate(multiply(stage.scratchBytes, grid.mostBlocks))));
-    int64_t states = grid.splits > 1 ? grid.tasks : stage.stateInMemory * grid.mostBlocks;
-    for (auto [elementBytes, width] : stage.fields)
-      words.push_back(toWord(
-          queue.allocate(multiply(states, elementBytes * width * stage.parts * stage.threads))));
+    Words words = startWords(queue, stage, grid, fixed);
     if (stage.hasRanges())
       words.push_back(toWord(queue.send(list.words)));
     for (size_t array = 0; array < arrays.size(); ++array) {
@@ -167,39 +162,11 @@ private:
     for (Extent length : stage.lengths)
       words.push_back(measure(call, length));
 
-    launchTasks(*chosen.program, getStageSymbol(number, "sweep"), grid, stage.threads, words);
+    launchTasks(run, chosen, number, grid, portion, words);
     words[0] = 0;
     if (grid.splits > 1 && !stage.fields.empty())
       queue.launch(*chosen.program, getStageSymbol(number, "merge"), grid.tasks / grid.splits,
                    stage.threads, words);
-  }
-
-  /// How the tasks are cut into launches changes no bit of the result.
-  void launchTasks(Program &program, const std::string &name, const Grid &grid, int64_t threads,
-                   Words &words) {
-    constexpr int64_t kBlocksToFill = 16;
-    bool polls = run.waits && !queue.isRehearsal();
-    int64_t atOnce = polls ? kBlocksToFill * queue.scope.getInfo().multiprocessors : grid.tasks;
-    if (polls)
-      run.progress.begin(static_cast<double>(grid.tasks), share.first, share.second);
-    for (int64_t &first = words[0]; first < grid.tasks && !queue.getStatus().failed();) {
-      auto start = std::chrono::steady_clock::now();
-      int64_t blocks = std::min({atOnce, grid.mostBlocks, grid.tasks - first});
-      queue.launch(program, name, blocks, threads, words);
-      first += blocks;
-      if (queue.isRehearsal())
-        return;
-      if (!polls || blocks == grid.tasks)
-        continue;
-      queue.wait();
-      run.progress.add(blocks);
-      run.progress.poll();
-      if (run.progress.isStopped())
-        queue.check(interrupted());
-      if (std::chrono::steady_clock::now() - start <
-          std::chrono::milliseconds(Poller::kMilliseconds))
-        atOnce = multiply(atOnce, 4);
-    }
   }
 
   const PlanRun &run;
@@ -209,8 +176,8 @@ private:
   const Slice &slice;
   Queue::Frame frame;
   Buffers views;
-  /// The fractions of the call's work at which the current stage starts and ends.
-  std::pair<double, double> share;
+  /// Of the current stage.
+  Portion portion{};
 };
 
 } // namespace

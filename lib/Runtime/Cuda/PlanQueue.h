@@ -25,6 +25,8 @@ struct PlanRun {
   /// The caller waits for the GPU. Sweeps are then cut short enough to ask it often.
   bool waits;
   BandCaches &bands;
+  /// Null unless stages may be pruned.
+  const Plan *hostPlan = nullptr;
 };
 
 /// `plan` is the variant in the rows schedule.

@@ -23,6 +23,13 @@ bool Queue::check(Status next) {
   return !status.failed();
 }
 
+bool Queue::isCapturing() {
+  Enum capture = kNotCapturing;
+  if (!status.failed())
+    call(scope.driver->isCapturing(stream, &capture), "use the stream");
+  return capture != kNotCapturing;
+}
+
 char *Queue::allocate(int64_t bytes) {
   constexpr int64_t kAlignment = 256;
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -80,14 +87,12 @@ char *Queue::store(const void *host, int64_t bytes) {
 char *Queue::send(const Words &list) {
   constexpr int64_t kMostStores = 8;
   auto bytes = static_cast<int64_t>(list.size() * sizeof list[0]);
-  Enum capture = kNotCapturing;
-  if (!status.failed())
-    call(scope.driver->isCapturing(stream, &capture), "use the stream");
+  bool captures = isCapturing();
   // A capture cannot load the helper, so the call that warms up does.
   if (rehearses)
     launchHelper(helpers::kStore, 1, {});
   // A graph would keep the address of the host's copy.
-  if (capture != kNotCapturing || bytes <= kMostStores * helpers::kStoredWords * 8)
+  if (captures || bytes <= kMostStores * helpers::kStoredWords * 8)
     return store(list.data(), bytes);
   char *memory = allocate(bytes);
   upload(memory, list.data(), bytes);

@@ -24,6 +24,7 @@ public:
   /// Ends the rehearsal.
   void start(char *workspace);
   bool isRehearsal() const { return rehearses; }
+  bool isCapturing();
   int64_t getWorkspaceBytes() const { return peak; }
 
   /// Keeps the first failure. Returns whether there has been none.

@@ -45,6 +45,7 @@ class Options(TypedDict, total=False):
 
     device: Any
     ranges: Any
+    tol: float | None
     skip_nan: bool
     accumulate: str
 
@@ -63,12 +64,12 @@ def run(
     _check_names(method, options)
     skip_nan, accumulate = options.get("skip_nan", False), options.get("accumulate", "block")
     kernel = _kernels.kernel_of(structure, reduction, axis, k, skip_nan, accumulate)
-    return kernel(*values, device=options.get("device"), ranges=options.get("ranges"))
+    return kernel(*values, device=options.get("device"), ranges=options.get("ranges"), tol=options.get("tol"))
 
 
 def _check_names(method: str, options: Options) -> None:
     for name in options:
-        if name not in ("device", "ranges", "skip_nan", "accumulate"):
+        if name not in ("device", "ranges", "tol", "skip_nan", "accumulate"):
             raise TypeError(f"LazyTensor.{method}() got an unexpected keyword argument '{name}'")
 
 

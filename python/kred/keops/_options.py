@@ -1,5 +1,6 @@
 """KeOps's options, for building a routine and for calling it, as kred's."""
 
+import contextlib
 import functools
 import math
 import os
@@ -112,3 +113,14 @@ def _warn_of_no_gpu() -> None:
 def _require_among(value: Any, choices: tuple[str, ...], name: str) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+@_frameworks.constant
+@functools.cache
+def tolerance() -> float | None:
+    """KRED_KEOPS_TOL, as it is at the first reduction."""
+    text = os.environ.get("KRED_KEOPS_TOL", "")
+    with contextlib.suppress(ValueError):
+        if not text or 0 <= float(text) < 1:
+            return float(text) if text else None
+    raise ValueError(f"KRED_KEOPS_TOL must be a number from 0 up to 1, not {text!r}")

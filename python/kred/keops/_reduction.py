@@ -61,16 +61,17 @@ class Reduction:
         if _arguments.needs_weakening(arguments):
             arguments, is_half = _arguments.weaken(arguments, self.signature.labels)
         device = self.placement.device(backend, device_id, arguments)
-        if ranges is None and device is None:
+        tol = _options.tolerance()
+        if ranges is None and device is None and tol is None:
             result = self.kernel(*arguments)
         else:
             ranges = _arguments.ranges(ranges)
-            result = self.kernel(*arguments, device=device, ranges=ranges)
+            result = self.kernel(*arguments, device=device, ranges=ranges, tol=tol)
         if self._has_indices:
             result = (result[0], _filled(result[1])) if type(result) is tuple else _filled(result)
         elif self._shifted_sum is not None:
             shift = result.detach() if _portable.is_tensor(result) else result
-            sums = self._shifted_sum(*arguments, shift, device=device, ranges=ranges)
+            sums = self._shifted_sum(*arguments, shift, device=device, ranges=ranges, tol=tol)
             result = _portable.concatenate([shift, sums])
         if is_half:
             halved = _arguments.halved

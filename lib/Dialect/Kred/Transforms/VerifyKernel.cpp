@@ -1,5 +1,6 @@
 #include "kred/Dialect/Kred/Transforms/Passes.h"
 
+#include "kred/Dialect/Kred/Transforms/Pruning.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -128,8 +129,17 @@ LogicalResult verifyAttributes(Operation *op) {
         !allowInLists(function.getResAttrsAttr(),
                       {kNameAttr, kLikeAttr, kSavedAttr, kResidualAttr}))
       return failure();
-  if (isa<func::FuncOp>(op) && op->getAttrOfType<AccumulationAttr>(kAccumulateAttr))
-    return allowOnly(op->getDiscardableAttrs(), {kAccumulateAttr});
+  if (isa<func::FuncOp>(op)) {
+    SmallVector<StringRef> known;
+    if (op->getAttrOfType<AccumulationAttr>(kAccumulateAttr))
+      known.push_back(kAccumulateAttr);
+    if (auto tolerance = op->getAttrOfType<FloatAttr>(kToleranceAttr)) {
+      if (!(tolerance.getValueAsDouble() >= 0 && tolerance.getValueAsDouble() < 1))
+        return emitError(op->getLoc()) << "'" << kToleranceAttr << "' must be from 0 up to 1";
+      known.push_back(kToleranceAttr);
+    }
+    return allowOnly(op->getDiscardableAttrs(), known);
+  }
   if (isa<ModuleOp>(op))
     return allowOnly(op->getDiscardableAttrs(), {kVersionAttr});
   if (isa<arith::ConstantOp>(op))

@@ -19,6 +19,7 @@ public:
   explicit operator bool() const { return value != nullptr; }
   mlir::Value get() const { return value; }
   int64_t width() const { return getWidth(value); }
+  mlir::ImplicitLocOpBuilder &getBuilder() const { return *builder; }
   /// Another value of the same formula.
   Expr wrap(mlir::Value other) const { return {*builder, other}; }
   /// A constant with this value's element type. For a mask, it is 0 or 1.

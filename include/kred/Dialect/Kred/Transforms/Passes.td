@@ -68,6 +68,26 @@ def AddRanges : Pass<"kred-add-ranges", "::mlir::func::FuncOp"> {
   let dependentDialects = ["::kred::KredDialect"];
 }
 
+def SetTolerance : Pass<"kred-set-tolerance", "::mlir::func::FuncOp"> {
+  let summary = "Let a kernel's sums skip pairs that hardly matter";
+  let description = [{
+    Sets the function's attribute `kred.tolerance`, which its derivatives inherit. What a sum skips
+    is at most that share of the sum of its terms' magnitudes, for each row and feature.
+  }];
+  let options = [Option<"tolerance", "tolerance", "double", "0", "From 0 up to 1">];
+}
+
+def DeriveBounds : Pass<"kred-derive-bounds", "::mlir::func::FuncOp"> {
+  let summary = "Turn a kernel into the one that bounds its terms over boxes of operands";
+  let description = [{
+    The kernel must be one `kred.reduce` of floats. The new one takes the low ends of the arguments
+    and then their high ends. For each term it gives a lower and an upper bound over all the boxes
+    of j, which hold under rounding. Both are NaN where the term may be NaN, or where it depends on
+    an op with no rule.
+  }];
+  let dependentDialects = ["::kred::KredDialect", "::mlir::arith::ArithDialect", "::mlir::math::MathDialect"];
+}
+
 def StripAnnotations : Pass<"kred-strip-annotations", "::mlir::func::FuncOp"> {
   let summary = "Remove derivative rules and the names of terms, which change no value";
 }
