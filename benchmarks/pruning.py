@@ -93,49 +93,43 @@ def _against_dense() -> Part:
 
     rows, gains = [], {}
 
-    def add(name: str, pruned: float, dense: float) -> None:
+    def add(name: str, job: Callable[..., Any], cloud: Array, rounds: int, part: int = 1) -> None:
+        """The median round. Dense calls take one `part` of the rows."""
+        pairs = []
+        for _ in range(rounds):
+            with _dense():
+                dense = part * _seconds(partial(job, rows=slice(len(cloud) // part)), cloud, 1)
+            pairs.append((_seconds(job, cloud, 1), dense))
+        pruned, dense = sorted(pairs, key=lambda pair: pair[0] / pair[1])[rounds // 2]
         gains[name] = dense / pruned
         rows.append([name, number(pruned), number(dense), times(gains[name])])
 
-    cloud, part = _uniform(MILLION), 4000
+    cloud = _uniform(MILLION)
     for name, formula in ("10-NN, 1M, L2", METRICS["L2"][0]), ("10-NN, 1M, hyperbolic", HYPERBOLIC):
-        job = _checked(_nearest(formula), cloud)
-        add(name, _seconds(job, cloud), _seconds(partial(job, rows=slice(part)), cloud, 2) * MILLION / part)
+        add(name, _checked(_nearest(formula), cloud), cloud, 5, part=250)
 
     gauss = kred.compile("Exp(-g * SqDist(x, y)) * b", [*POINTS, "b=Vj(1)", "g=Pm(1)"])
-
     gradient = gauss.vjp(["x", "y", "b"])
 
-    def blur(x: Array, sigma: float, gradients: bool = False, part: int = 1) -> Any:
-        own, b = x[: len(x) // part], np.ones((len(x), 1), np.float32)
-        arguments = own, x, b, 0.5 / sigma**2
-        return gradient(*arguments, b[: len(own)], tol=TOL) if gradients else gauss(*arguments, tol=TOL)
+    def blur(x: Array, rows: slice = slice(None), sigma: float = SIGMA, gradients: bool = False) -> Any:
+        b = np.ones((len(x), 1), np.float32)
+        arguments = x[rows], x, b, 0.5 / sigma**2
+        return gradient(*arguments, b[rows], tol=TOL) if gradients else gauss(*arguments, tol=TOL)
 
     cloud = _uniform(200_000)
-    for name, gradients in ("Gaussian sum, 200k", False), ("Its gradients", True):
-        job = partial(blur, sigma=SIGMA, gradients=gradients)
-        pruned = _seconds(job, cloud, 4)
-        with _dense():
-            add(name, pruned, 10 * _seconds(partial(job, part=10), cloud))
+    add("Gaussian sum, 200k", blur, cloud, 11, part=10)
+    add("Its gradients", partial(blur, gradients=True), cloud, 11, part=10)
 
-    futile: dict[str, tuple[Callable[..., Any], Array]] = {
-        "Wide Gaussian, 20k": (partial(blur, sigma=0.5), _uniform(20_000)),
-        "10-NN, 20k in 7-D": (_nearest(METRICS["L2"][0], 7), _uniform(20_000, 7)),
-    }
-    for name, (own, cloud) in futile.items():
-        rounds = []
-        for _ in range(21):
-            with _dense():
-                dense = _seconds(own, cloud, 1)
-            rounds.append((_seconds(own, cloud, 1), dense))
-        add(name, *sorted(rounds, key=lambda pair: pair[0] / pair[1])[len(rounds) // 2])
+    futile = "Wide Gaussian, 20k", "10-NN, 20k in 7-D"
+    add(futile[0], partial(blur, sigma=0.5), _uniform(20_000), 21)
+    add(futile[1], _nearest(METRICS["L2"][0], 7), _uniform(20_000, 7), 21)
 
     own_gain = gains["10-NN, 1M, hyperbolic"] / gains["10-NN, 1M, L2"]
     cost = 1 / min(gains[name] for name in futile) - 1
     verdicts = [
         Verdict("A hyperbolic metric gains as much over dense as L2", times(own_gain), own_gain >= 1),
         *[
-            Verdict(f"{name}: {wanted}× dense", times(gains[name]), gains[name] >= wanted)
+            Verdict(f"{name}: {wanted}× dense", f"{gains[name]:.1f}×", gains[name] >= wanted)
             for name, wanted in [("Gaussian sum, 200k", 16), ("Its gradients", 12)]
         ],
         Verdict("Where pruning cannot help, it costs under 5%", f"{cost:.1%}", cost < 0.05),
