@@ -118,10 +118,7 @@ private:
     int64_t wanted = std::min(LeafSpans::kMost,
                               2 * kProbedLeaves + (compares ? 4 * probe->channels / kLeaf : 0));
     int64_t leaves[LeafSpans::kMost], count = 0;
-    search.visitBestFirst([&](int64_t leaf) {
-      leaves[count++] = leaf;
-      return count < wanted;
-    });
+    search.visitNearest(wanted, [&](int64_t leaf) { leaves[count++] = leaf; });
     std::sort(leaves, leaves + count);
     for (int64_t at = 0; at < count; ++at)
       own.add(leaves[at]);

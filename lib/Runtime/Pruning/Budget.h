@@ -31,19 +31,30 @@ public:
 
   void add(int octave, int64_t count) { points[octave - kLeast] += count; }
 
-  /// The greatest octave that may be skipped whole.
-  int findCutoff(int64_t columns) const {
-    double spent = 0, each = std::ldexp(1.0, kLeast);
-    for (int octave = kLeast; octave < kMost; ++octave, each *= 2) {
-      spent += each * static_cast<double>(points[octave - kLeast]);
-      if (spent > static_cast<double>(columns))
-        return octave - 1;
+  /// Call it once all nodes are added, and then `spares` for the leaves above an even share.
+  void close(int64_t columns) {
+    auto left = static_cast<double>(columns);
+    double each = std::ldexp(1.0, kLeast);
+    for (cutoff = kLeast; cutoff < kMost; ++cutoff, each *= 2) {
+      double cost = each * static_cast<double>(points[cutoff - kLeast]);
+      if (cost > left)
+        break;
+      left -= cost;
     }
-    return kMost - 1;
+    spare = cutoff < kMost ? static_cast<int64_t>(left / each) : 0;
+  }
+
+  /// Whether these points may be skipped too.
+  bool spares(int octave, int64_t count) {
+    spare -= octave == cutoff ? count : 0;
+    return octave < cutoff || (octave == cutoff && spare >= 0);
   }
 
 private:
   int64_t points[kMost - kLeast + 1] = {};
+  /// The octaves below it are skipped whole, and so many of its own points.
+  int cutoff = kLeast;
+  int64_t spare = 0;
 };
 
 } // namespace kred

@@ -12,7 +12,8 @@ class Caller {
 public:
   /// There is room for `rows`, a multiple of a group's.
   Caller(const Stage &stage, int64_t rows)
-      : stage(stage), rows(rows), buffers(stage.inputs.size() + 3 + stage.fields.size()),
+      : stage(stage), rows(rows), used(rows),
+        buffers(stage.inputs.size() + 3 + stage.fields.size()),
         others(stage.fields.size() + std::max<size_t>(2, stage.outputs.size())) {}
 
   Status allocate(Workspace &workspace) {
@@ -36,6 +37,9 @@ public:
   void *&order() { return buffers.back(); }
   void *&output(size_t number) { return others[stage.fields.size() + number]; }
 
+  /// Later calls leave out the groups past these rows.
+  void useRows(int64_t count) { used = divideUp(count, stage.groupLanes()) * stage.groupLanes(); }
+
   void pack(int64_t first, int64_t count) {
     const int64_t numbers[] = {first, count, rows / stage.lanes, first + count, 1};
     if (stage.pack)
@@ -43,7 +47,7 @@ public:
   }
   void init() { callOnVectors(stage.init); }
   void sweep(int64_t firstColumn, int64_t columns) {
-    const int64_t numbers[] = {0, rows / stage.groupLanes(), firstColumn, columns, rows};
+    const int64_t numbers[] = {0, used / stage.groupLanes(), firstColumn, columns, used};
     stage.sweep(buffers.data(), numbers);
   }
   /// These two write to the outputs.
@@ -55,12 +59,12 @@ public:
 
 private:
   void callOnVectors(StageFunction function) {
-    int64_t vectors = rows / stage.lanes;
+    int64_t vectors = used / stage.lanes;
     function(others.data(), &vectors);
   }
 
   const Stage &stage;
-  int64_t rows;
+  int64_t rows, used;
   List<void *> buffers, others;
 };
 

@@ -12,7 +12,7 @@
 namespace kred {
 
 /// Any part of the magnitudes' sum is a safe scale, and the nearest leaves give most of it.
-constexpr int kProbedLeaves = 12;
+constexpr int kProbedLeaves = 10;
 
 template <typename Float> class Search {
 public:
@@ -47,13 +47,9 @@ public:
 
   /// Until limits are set, only terms that are exactly 0 do not matter.
   void start(int64_t first, int64_t count) {
-    for (size_t at = 0; at < item.inputs.size(); ++at) {
-      if (!rows.inputs[at])
-        continue;
-      const Float *own = rows.inputs[at] + first * item.inputs[at].width;
-      findBox(own, own, count, item.inputs[at].width, static_cast<Float *>(bounder.input(2 * at)),
-              static_cast<Float *>(bounder.input(2 * at + 1)));
-    }
+    firstRow = first;
+    rowCount = count;
+    findRowBox(/*isCentre=*/false);
     int64_t rule = item.sweep.rule;
     std::fill_n(limits, channels,
                 rule == Pruning::Compare ? NAN
@@ -102,6 +98,17 @@ public:
     }
   }
 
+  /// The `count` leaves that matter most to the tile's centre. A bound over its whole box would
+  /// favour those where it is loosest.
+  template <typename Visit> void visitNearest(int64_t count, Visit visit) {
+    findRowBox(/*isCentre=*/true);
+    visitBestFirst([&](int64_t leaf) {
+      visit(leaf);
+      return --count > 0;
+    });
+    findRowBox(/*isCentre=*/false);
+  }
+
   template <typename Visit> void visitInOrder(Visit visit) {
     size_t top = columns.levels.size() - 1;
     if (item.sweep.getTolerance() == 0)
@@ -112,9 +119,9 @@ public:
     visitBelow(
         top, 0, [&](size_t level, int64_t number) { return weigh(level, number, budget); },
         [&](int64_t leaf) { candidates[count++] = static_cast<int32_t>(leaf); });
-    int cutoff = budget.findCutoff(columns.count);
+    budget.close(columns.count);
     for (int64_t at = 0; at < count && !progress.isStopped(); ++at)
-      if (octaves[candidates[at]] > cutoff)
+      if (!budget.spares(octaves[candidates[at]], columns.leaf))
         visit(candidates[at]);
   }
 
@@ -145,6 +152,20 @@ private:
     uint64_t waiting;
   };
 
+  void findRowBox(bool isCentre) {
+    for (size_t at = 0; at < item.inputs.size(); ++at) {
+      const PrunedItem::Input &input = item.inputs[at];
+      if (!rows.inputs[at])
+        continue;
+      const Float *own = rows.inputs[at] + firstRow * input.width;
+      auto *low = static_cast<Float *>(bounder.input(2 * at)),
+           *high = static_cast<Float *>(bounder.input(2 * at + 1));
+      findBox(own, own, rowCount, input.width, low, high);
+      for (int64_t c = 0; isCentre && input.isCoordinate && c < input.width; ++c)
+        low[c] = high[c] = low[c] / 2 + high[c] / 2;
+    }
+  }
+
   /// A bound that is infinite or NaN says nothing.
   bool losesTo(Float score, uint32_t lowest) const {
     return score < limits[0] || (score == limits[0] && lowest >= lastColumn && score < INFINITY);
@@ -156,6 +177,7 @@ private:
     int64_t first = number * kFan, count = std::min(kFan, own.count - first);
     bounder.packed() = own.packed + first * item.bounds.packedBytes;
     bounder.output(0) = sizes;
+    bounder.useRows(count);
     bounder.init();
     bounder.sweep(0, 1);
     bounder.finish(count);
@@ -251,7 +273,7 @@ private:
   int64_t channels;
   Caller bounder;
 
-  int64_t queued = 0;
+  int64_t firstRow = 0, rowCount = 0, queued = 0;
   Float sizes[kFan * Pruning::kMostChannels] = {};
   Float *scores = nullptr;
   Group *heap = nullptr;

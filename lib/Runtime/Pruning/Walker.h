@@ -53,11 +53,7 @@ public:
       return;
     }
     if (prober) {
-      int probed = 0;
-      search.visitBestFirst([&](int64_t leaf) {
-        sweepLeaves(*prober, leaf, 1);
-        return ++probed < kProbedLeaves;
-      });
+      search.visitNearest(kProbedLeaves, [&](int64_t leaf) { sweepLeaves(*prober, leaf, 1); });
       readScales();
     }
     search.visitInOrder([&](int64_t leaf) { extendRun(leaf); });
