@@ -12,7 +12,7 @@
 namespace kred {
 
 /// Any part of the magnitudes' sum is a safe scale, and the nearest leaves give most of it.
-constexpr int kProbedLeaves = 10;
+constexpr int64_t kProbedLeaves = 10;
 
 template <typename Float> class Search {
 public:

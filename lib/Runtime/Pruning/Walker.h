@@ -54,7 +54,7 @@ public:
     }
     if (prober) {
       search.visitNearest(kProbedLeaves, [&](int64_t leaf) { sweepLeaves(*prober, leaf, 1); });
-      readScales();
+      readScales(*prober);
     }
     search.visitInOrder([&](int64_t leaf) { extendRun(leaf); });
     extendRun(-1);
@@ -68,7 +68,7 @@ public:
       readThresholds();
     } else if (prober) {
       prober->sweep(0, columns.count);
-      readScales();
+      readScales(*prober);
     }
     return search.measureShare();
   }
@@ -96,9 +96,9 @@ private:
     sweeper.findLimits();
   }
 
-  void readScales() {
-    prober->output(0) = totals;
-    prober->finish(rowCount);
+  void readScales(Caller &probe) {
+    probe.output(0) = totals;
+    probe.finish(rowCount);
     search.readScales(totals, rowCount);
   }
 
