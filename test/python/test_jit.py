@@ -28,7 +28,10 @@ from support import ROOT, compilations, run_python
 
 
 def check(function, *arguments):
-    assert_like(kred.jit(function)(*arguments), function(*map(np.copy, arguments)))
+    want = function(*map(np.copy, arguments))
+    # The second call follows the first one's plan.
+    for _ in range(2):
+        assert_like(kred.jit(function)(*arguments), want)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import functools
 import linecache
 import math
 import sys
@@ -34,7 +35,7 @@ class Node:
         self.value: Any = None
         self.pair: tuple[int, int] | None = None
         # The sets of axes along which one stored operand varies.
-        self.spans: Spans = frozenset([frozenset(a for a in range(-len(shape), 0) if shape[a] != 1)])
+        self.spans: Spans = _whole_span(shape)
         # Whether it reads no argument, and whether it yields to other dtypes as a Python number does.
         self.is_constant: bool = all(arg.is_constant for arg in args)
         self.is_weak: bool = bool(args) and not shape and all(arg.is_weak for arg in args)
@@ -44,6 +45,15 @@ class Node:
         self.plain: Callable[[], Node] | None = None
         self.line = users_line()
 
+    def with_args(self, args: tuple[Node, ...]) -> Node:
+        """A copy that refers to no other node."""
+        copy = Node.__new__(Node)
+        copy.op, copy.args, copy.param, copy.value, copy.plain = self.op, args, self.param, self.value, None
+        copy.shape, copy.dtype, copy.pair, copy.spans = self.shape, self.dtype, self.pair, self.spans
+        copy.bound, copy.line = self.bound, self.line
+        copy.is_constant, copy.is_weak = self.is_constant, self.is_weak
+        return copy
+
     @property
     def ndim(self) -> int:
         return len(self.shape)
@@ -51,6 +61,11 @@ class Node:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+
+@functools.lru_cache(maxsize=256)
+def _whole_span(shape: Shape) -> Spans:
+    return frozenset([frozenset(axis for axis in range(-len(shape), 0) if shape[axis] != 1)])
 
 
 class Trace:
@@ -97,11 +112,11 @@ def storing() -> Iterator[None]:
 
 def make(op: str, args: Sequence[Node], param: Any, shape: Shape, dtype: Any, **facts: Any) -> Node:
     nodes, key = trace().nodes, (op, tuple(args), param, shape, np.dtype(dtype), facts.get("pair"))
-    if key not in nodes:
+    if (node := nodes.get(key)) is None:
         nodes[key] = node = Node(op, args, param, shape, dtype)
         for name, fact in facts.items():
             setattr(node, name, fact)
-    return nodes[key]
+    return node
 
 
 def in_order(roots: Iterable[Node]) -> list[Node]:
@@ -111,14 +126,15 @@ def in_order(roots: Iterable[Node]) -> list[Node]:
     path: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
     while path:
         node, remaining = path[-1]
-        arg = next((arg for arg in remaining if arg not in seen), None)
-        if arg is not None:
-            seen.add(arg)
-            path.append((arg, iter(arg.args)))
-            continue
-        path.pop()
-        if node is not None:
-            order.append(node)
+        for arg in remaining:
+            if arg not in seen:
+                seen.add(arg)
+                path.append((arg, iter(arg.args)))
+                break
+        else:
+            path.pop()
+            if node is not None:
+                order.append(node)
     return order
 
 
@@ -153,12 +169,14 @@ def each(calls: Iterable[tuple[Any, ...]]) -> Generator[tuple[Any, ...], Any, li
 
 def users_line() -> Line:
     frame = sys._getframe(1)
-    while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES:
+    while frame.f_back and _is_library(str(frame.f_globals.get("__name__"))):
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno
 
 
-_LIBRARIES = ("kred", "numpy", "scipy", "contextlib", "array_api_compat")
+@functools.lru_cache(maxsize=256)
+def _is_library(module: str) -> bool:
+    return module.partition(".")[0] in ("kred", "numpy", "scipy", "contextlib", "array_api_compat")
 
 
 def refusal(

@@ -13,6 +13,7 @@ from . import _arrays, _kernels, _numpy_shapes, _source  # noqa: F401
 from ._evaluate import evaluate
 from ._fuse import fuse
 from ._node import Node, Trace, current
+from ._plans import fuse_by_plan
 from ._tracer import Tracer
 from ._trees import leaves, map_leaves, refill
 
@@ -58,7 +59,7 @@ def run(
         args, kwargs = _arguments(args, kwargs)
         arguments = nodes_in([args, kwargs])
         result = body(*args, **kwargs)
-        roots = fuse(nodes_in(result))
+        roots = (fuse_by_plan if trace is None else fuse)(nodes_in(result))
     return refill(result, evaluate(roots, arguments, kept), _is_tracer)
 
 
