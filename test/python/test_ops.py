@@ -26,7 +26,7 @@ from ops_support import (
     noise,
     off_kinks,
 )
-from support import assert_same, compilations
+from support import TARGETS, Setting, assert_same, compilations
 
 INF, NAN = np.inf, np.nan
 full = pytest.mark.full
@@ -154,11 +154,13 @@ def test_a_repeated_call_reads_its_own_input_and_keeps_none():
             assert alive() is None
 
 
-def test_the_bits_do_not_depend_on_alignment(dtype):
+@pytest.mark.parametrize("cpu", TARGETS)
+def test_the_bits_do_not_depend_on_alignment(cpu, dtype):
+    Setting(cpu).apply()
     x = noise((9, 301), dtype)
     want = ops.pad.adjoint(x, [3, 4, 2, 1], "reflect")
     for start in range(16):
-        out = np.empty(want.size + start, dtype)[start:].reshape(want.shape)
+        out = np.full(want.size + start, NAN, dtype)[start:].reshape(want.shape)
         assert_same(ops.pad.adjoint(x, [3, 4, 2, 1], "reflect", out=out), want)
 
 
@@ -322,7 +324,7 @@ def test_activation(base, dtype, setting):
     assert_near(ops.activation(x, weights, -1, 2, base), want, dtype)
 
 
-@pytest.mark.parametrize("count", [2, 15, 16, 17, 32, 33, 63, 64, 65])
+@pytest.mark.parametrize("count", [2, 8, 9, 15, 16, 17, 25, 32, 33, 63, 64, 65])
 def test_activation_with_any_number_of_weights(count, dtype):
     x, weights = noise((2, 301), dtype), noise((2, count), dtype, seed=1)
     want = dense_activation(x, weights, -1, 1, "linear")

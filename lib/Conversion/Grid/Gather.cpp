@@ -1,5 +1,5 @@
-// A gather instruction takes tens of cycles. So with AVX-512, lanes that lie close together are
-// picked from registers.
+// A gather instruction takes tens of cycles. So lanes that lie close together are picked from
+// registers.
 
 #include "Gather.h"
 
@@ -22,11 +22,12 @@ public:
         lanes(type.getNumElements()), zero(emitter, emitter.integer(type, 0)) {}
 
   Pack emit() const {
-    if (!zero.isFloat() || !inline_math::fillsAvx512Register(zero) || emitter.target.emulated)
+    if (!zero.isFloat() || emitter.target.emulated)
       return fromMemory();
-    if (array.shape.size() == 1)
+    bool hasAvx512 = inline_math::fillsAvx512Register(zero);
+    if (array.shape.size() == 1 && (hasAvx512 || lanes == 8))
       return replaceIf(isLess(emitter, 4 * lanes, size), fromTable(), [&] { return fromMemory(); });
-    return array.width == 1 ? fromWindows() : fromMemory();
+    return hasAvx512 && array.width == 1 ? fromWindows() : fromMemory();
   }
 
 private:
@@ -47,7 +48,7 @@ private:
     };
     auto loaded = llvm::map_to_vector(llvm::seq<int64_t>(4), load);
     Pack first = pick(loaded[0], loaded[1], at), second = pick(loaded[2], loaded[3], at);
-    return select(at < 2 * lanes, first, second);
+    return select(hasBit(at, 2 * lanes), second, first);
   }
 
   /// A smooth map reads from one line, or steps from one to the next. So two vectors around the
@@ -79,8 +80,18 @@ private:
     Type integer = emitter.builder.getIntegerType(zero.getBitWidth());
     Pack own = places.getBitWidth() < zero.getBitWidth() ? places.cast<arith::ExtSIOp>(integer)
                                                          : places.cast<arith::TruncIOp>(integer);
+    if (!emitter.target.hasAvx512) {
+      Pack first(emitter, inline_math::callX86(zero, "avx2.permps", {low, own[0]}));
+      Pack second(emitter, inline_math::callX86(zero, "avx2.permps", {high, own[0]}));
+      return select(hasBit(own, lanes), second, first);
+    }
     StringRef name = zero.getBitWidth() == 32 ? "ps.512" : "pd.512";
     return {emitter, inline_math::callX86(zero, "avx512.vpermi2var." + name, {low, own[0], high})};
+  }
+
+  /// As a sign, which is what AVX2's blend reads.
+  static Pack hasBit(const Pack &places, int64_t bit) {
+    return (places << (static_cast<int>(places.getBitWidth()) - 1 - llvm::Log2_64(bit))) < 0;
   }
 
   Pack splat(const Index &index) const {
@@ -110,4 +121,25 @@ Pack kred::gatherRows(const GridArray &array, const Place &place, int64_t featur
         .emit()[0];
   });
   return select(place.isInside, read, 0);
+}
+
+Packs kred::gatherTaps(const TwoRuns &runs, const Stencil &stencil) {
+  const GridArray &array = runs.array;
+  Emitter &emitter = *array.emitter;
+  auto type = cast<VectorType>(runs.isOnFirst.getType()).clone(getElementTypeOrSelf(array.memory));
+  Run run{type.getNumElements(), 1};
+  array.prefetch(runs.starts[0] + runs.getStep(stencil.extent), run, /*isContiguous=*/false);
+  Packs zeros(stencil.taps.size(), Pack(emitter, emitter.integer(type, 0)));
+  Packs picked = replaceIf(runs.hold[0], zeros, [&] {
+    return llvm::map_to_vector<4>(stencil.taps, [&](const Stencil::Tap &tap) {
+      Index step = runs.getStep(tap.offsets);
+      Pack first = array.load(runs.starts[0] + step, 0, run);
+      return select(runs.isOnFirst, first, array.load(runs.starts[1] + step, 0, run));
+    });
+  });
+  return replaceIf((runs.hold ^ -1)[0], picked, [&] {
+    return llvm::map_to_vector<4>(stencil.taps, [&](const Stencil::Tap &tap) {
+      return gatherRows(array, runs.locate(tap), 0);
+    });
+  });
 }

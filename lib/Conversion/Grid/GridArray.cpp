@@ -25,6 +25,16 @@ Pack kred::countFrom(const Pack &start, Run run) {
   });
 }
 
+Place GridArray::locate(VectorType type, ArrayRef<Pack> coordinates) const {
+  Pack row(*emitter, emitter->integer(type, 0)), isInside = row == 0;
+  for (auto [axis, coordinate] : llvm::enumerate(coordinates)) {
+    Pack length = splatIndex(*emitter, shape[axis], type);
+    isInside = isInside & unsignedLess(coordinate, length);
+    row = axis == 0 ? coordinate : row * length + coordinate;
+  }
+  return {select(isInside, row, 0), isInside};
+}
+
 Index GridArray::getRow(ArrayRef<Index> position) const {
   Index row;
   for (auto [at, length] : llvm::zip_equal(position, shape))
@@ -44,7 +54,7 @@ int64_t GridArray::getElementBytes() const {
 }
 
 void GridArray::prefetch(const Index &firstRow, Run run, bool isContiguous) const {
-  constexpr int64_t kAhead = 4096, kLinesAhead = 2, kCacheLine = 64;
+  constexpr int64_t kAhead = 4096, kLinesAhead = 2;
   int64_t bytes = getElementBytes();
   // A smooth map says more about the next lines than about the rest of this one.
   Index ahead = isContiguous ? kAhead / bytes : shape.back() * (kLinesAhead * width);
@@ -79,7 +89,7 @@ void GridArray::store(const Index &firstRow, ArrayRef<Pack> features, Run run) c
   constexpr int64_t kStreamedBytes = 8 << 20;
   int64_t bytes = getElementBytes();
   Pack streams = (toPack(*emitter, countRows()) >= kStreamedBytes / bytes) &
-                 ((toPack(*emitter, getAddress(firstRow)) & (run.lanes - 1)) == 0);
+                 ((toPack(*emitter, getAddress(firstRow)) & (kCacheLine / bytes - 1)) == 0);
   emitIf(*emitter, streams[0], [&] {
     for (int64_t part = 0; part < run.parts; ++part)
       emitter->create<vector::StoreOp>(features[0][part], memory,

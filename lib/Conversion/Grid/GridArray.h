@@ -7,6 +7,9 @@
 
 namespace kred {
 
+/// In bytes.
+constexpr int64_t kCacheLine = 64;
+
 using Position = llvm::SmallVector<Index, 4>;
 
 /// Consecutive points of a line: so many vectors of so many lanes.
@@ -16,7 +19,14 @@ struct Run {
   int64_t lanes = 1, parts = 1;
 };
 
+/// The row that some coordinates name, or 0 where they are outside the array.
+struct Place {
+  Pack row, isInside;
+};
+
 struct GridArray {
+  /// The coordinates, of this type, are those of the leading axes.
+  Place locate(mlir::VectorType type, llvm::ArrayRef<Pack> coordinates) const;
   Index getRow(llvm::ArrayRef<Index> position) const;
   Index countRows() const;
   int64_t getElementBytes() const;

@@ -62,8 +62,9 @@ void GridBody::emit(const Position &first, Run run, Zone zone) const {
       SmallVector<Scattered, 0> taps;
       for (const GridStage::Tap &tap : output.taps)
         if (getWidth(tap.term) > 1 || !points.isZero({tap.term}))
-          taps.push_back({points.locate(array, tap.coordinates), getFeatures(tap.term)});
-      scatter(array, taps);
+          taps.push_back(
+              {tap.coordinates, points.locate(array, tap.coordinates), getFeatures(tap.term)});
+      scatter(points, array, taps);
     }
   }
 }

@@ -11,10 +11,12 @@ class GridBody {
 public:
   /// The features of one tap, and where they go. `place` has one lane if all go to the same row.
   struct Scattered {
+    mlir::Value coordinates;
     Place place;
     Packs features;
   };
-  using Scatterer = llvm::function_ref<void(const GridArray &target, llvm::ArrayRef<Scattered>)>;
+  using Scatterer =
+      llvm::function_ref<void(Points &, const GridArray &target, llvm::ArrayRef<Scattered>)>;
 
   /// `arrays` are those of the stage's outputs, and need no shape.
   GridBody(const GridContext &context, llvm::ArrayRef<GridArray> arrays, Scatterer scatter);

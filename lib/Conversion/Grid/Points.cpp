@@ -89,15 +89,10 @@ Pack Points::load(Feature feature, bool isForAll) {
 }
 
 Place Points::locate(const GridArray &array, Value coordinates, int64_t axes, bool isForAll) {
-  VectorType type = getType(getElementTypeOrSelf(coordinates), isForAll);
-  Pack row(emitter, emitter.integer(type, 0)), isInside = row == 0;
-  for (int64_t axis = 0; axis < axes; ++axis) {
-    Pack coordinate = (isForAll ? all : one).get(coordinates, axis);
-    Pack length = splatIndex(emitter, array.shape[axis], type);
-    isInside = isInside & unsignedLess(coordinate, length);
-    row = axis == 0 ? coordinate : row * length + coordinate;
-  }
-  return {select(isInside, row, 0), isInside};
+  return array.locate(getType(getElementTypeOrSelf(coordinates), isForAll),
+                      llvm::map_to_vector(llvm::seq(axes), [&](int64_t axis) {
+                        return (isForAll ? all : one).get(coordinates, axis);
+                      }));
 }
 
 Place Points::locate(const GridArray &array, Value coordinates) {
@@ -122,11 +117,39 @@ Pack Points::gather(GatherOp op, int64_t feature, bool isForAll) {
     Pack loaded = array.load(row, feature, run);
     return axes == 1 ? loaded : select(spread(line.isInside), loaded, 0);
   }
+  if (TwoRuns::suit(array, run) && isa<FloatType>(getElementTypeOrSelf(array.memory)))
+    return gatherWithNeighbours(op);
   Place place = locate(array, op.getCoordinates(), axes, true);
   // An image is most often read along its lines, and a table at random.
   if (axes > 1 && prefetched.insert(op).second)
     array.prefetch(toIndex(place.row), run, /*isContiguous=*/false);
   return gatherRows(array, place, feature);
+}
+
+TwoRuns Points::findRuns(const GridArray &array, const Stencil &stencil) {
+  return {array, stencil,
+          llvm::map_to_vector(stencil.bases, [&](Feature base) { return get(base); })};
+}
+
+Pack Points::gatherWithNeighbours(GatherOp op) {
+  if (Pack known = neighbours.lookup(op))
+    return known;
+  const GridArray &array = context.getInput(op.getSource());
+  SmallVector<GatherOp> gathers;
+  SmallVector<Value> coordinates;
+  for (GatherOp other : op->getBlock()->getOps<GatherOp>())
+    if (other.getSource() == op.getSource()) {
+      gathers.push_back(other);
+      coordinates.push_back(other.getCoordinates());
+    }
+  for (const Stencil &stencil : Stencil::group(coordinates)) {
+    if (llvm::none_of(stencil.taps, [&](const auto &tap) { return gathers[tap.number] == op; }))
+      continue;
+    Packs taps = gatherTaps(findRuns(array, stencil), stencil);
+    for (auto [tap, read] : llvm::zip_equal(stencil.taps, taps))
+      neighbours[gathers[tap.number]] = read;
+  }
+  return neighbours.lookup(op);
 }
 
 TypedAttr Points::fold(Feature feature) {

@@ -47,6 +47,7 @@ public:
   Index getIndex(Feature feature) { return toIndex(one.get(feature.value, feature.position)); }
   /// The pack has one lane if the coordinates do not vary along the line.
   Place locate(const GridArray &array, mlir::Value coordinates);
+  TwoRuns findRuns(const GridArray &array, const Stencil &stencil);
   /// Whether the plane alone makes the feature 0.
   bool isZero(Feature feature);
 
@@ -62,6 +63,8 @@ private:
 
   Pack load(Feature feature, bool isForAll);
   Pack gather(GatherOp op, int64_t feature, bool isForAll);
+  /// Reads the other gathers of its stencil too.
+  Pack gatherWithNeighbours(GatherOp op);
   Place locate(const GridArray &array, mlir::Value coordinates, int64_t axes, bool isForAll);
   /// Null unless it follows from the plane.
   mlir::TypedAttr fold(Feature feature);
@@ -80,6 +83,7 @@ private:
   FormulaEmitter one, all;
   llvm::DenseMap<std::pair<mlir::Value, int64_t>, mlir::TypedAttr> folded;
   llvm::DenseSet<mlir::Value> prefetched;
+  llvm::DenseMap<mlir::Value, Pack> neighbours;
 };
 
 } // namespace kred

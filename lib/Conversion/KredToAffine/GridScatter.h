@@ -8,7 +8,8 @@
 namespace kred {
 
 /// A total is a double, or in f64 two of them. With several lanes, there must be a row.
-void scatterToTotals(const GridArray &totals, const GridBody::Scattered &tap, Run run);
+void scatterToTotals(Points &points, const GridArray &totals,
+                     llvm::ArrayRef<GridBody::Scattered> taps, Run run);
 
 } // namespace kred
 

@@ -24,19 +24,22 @@ Pack emitVectors(const Stage &stage, const Pack &low, Pack high, const Pack &isI
   Run wide{stage.lanes, stage.parts}, vector{stage.lanes, 1};
   high = address ? select(high - low < vector.size(), low, high)
                  : low + ((high - low) & -vector.size());
-  Pack done = low, resume = low;
+  Pack done = low, resume = low, lastOfHead = low;
   if (wide.parts > 1) {
-    // Its stores are aligned, and one vector covers what lies before them.
-    Pack from = address ? low + ((0 - toPack(emitter, *address)) & (vector.size() - 1)) : low;
+    // It stores whole cache lines, and single vectors cover what lies before them.
+    int64_t line = kCacheLine / emitter.target.vectorBytes * vector.size();
+    Pack from = address ? low + ((0 - toPack(emitter, *address)) & (line - 1)) : low;
     Pack span = select(isInner, greater(high - from, 0) & -wide.size(), 0);
     done = select(span > 0, from + span, low);
-    resume = select((span > 0) & (from > low), done - vector.size(), done);
+    resume = select(span > 0, done + ((low - from) & -vector.size()), done);
+    lastOfHead = greater(from - vector.size(), low);
     emitLoop(emitter, {toIndex(from), toIndex(from + span), wide.size()},
              [&](const Index &at) { emitRun(toPack(emitter, at), wide, {true, true}); });
   }
   emitLoop(emitter, {toIndex(resume), toIndex(high), vector.size()}, [&](const Index &number) {
     Pack at = toPack(emitter, number);
-    emitRun(select(at < done, low, lesser(at, high - vector.size())), vector, {true, false});
+    Pack inHead = lesser(low + (at - resume), lastOfHead);
+    emitRun(select(at < done, inHead, lesser(at, high - vector.size())), vector, {true, false});
   });
   return high;
 }
@@ -45,9 +48,8 @@ void emitLines(const GridContext &context, ArrayRef<GridArray> outputs, const In
                const Index &count) {
   Emitter &emitter = context.emitter;
   Run current;
-  auto scatter = [&](const GridArray &totals, ArrayRef<GridBody::Scattered> taps) {
-    for (const GridBody::Scattered &tap : taps)
-      scatterToTotals(totals, tap, current);
+  auto scatter = [&](Points &points, const GridArray &totals, ArrayRef<GridBody::Scattered> taps) {
+    scatterToTotals(points, totals, taps, current);
   };
   GridBody body(context, outputs, scatter);
   Interval interior = body.findInterior();

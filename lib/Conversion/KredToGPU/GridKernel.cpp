@@ -41,7 +41,7 @@ void kred::emitGridKernel(gpu::GPUModuleOp module, GridStage &grid, size_t stage
   context.readShapes([&] { return kernel.addNumber(); });
 
   int64_t words = countScatterWords(bytesOf(grid.floatType));
-  auto scatter = [&](const GridArray &sums, ArrayRef<GridBody::Scattered> taps) {
+  auto scatter = [&](Points &, const GridArray &sums, ArrayRef<GridBody::Scattered> taps) {
     for (const GridBody::Scattered &tap : taps) {
       emitIf(emitter, any(tap.place.isInside), [&] {
         Index first = sums.base + toIndex(tap.place.row) * (sums.width * words);
