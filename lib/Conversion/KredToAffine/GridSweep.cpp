@@ -109,6 +109,18 @@ void hoistInvariants(func::FuncOp function, size_t inputs) {
   });
 }
 
+/// Such a scatter tries `TwoRuns`, which takes one vector at a time.
+bool scattersAcrossImage(const GridStage &grid) {
+  auto varies = [&](const GridStage::Tap &tap) {
+    int64_t axes = getWidth(tap.coordinates);
+    return axes > 1 &&
+           grid.variations->get({tap.coordinates, axes - 1}).isAlong(grid.variations->lastAxis);
+  };
+  return grid.floatType.isF32() && llvm::any_of(grid.outputs, [&](const GridStage::Output &output) {
+           return grid.scatters(output) && llvm::any_of(output.taps, varies);
+         });
+}
+
 } // namespace
 
 void kred::emitGridSweep(GridStage &grid, const Target &target, size_t stageNumber) {
@@ -120,6 +132,7 @@ void kred::emitGridSweep(GridStage &grid, const Target &target, size_t stageNumb
     return !grid.variations->get({gather}).isAlong(grid.variations->lastAxis) ||
            grid.variations->matchContiguous(gather.getCoordinates());
   });
+  isContiguous &= target.hasAvx512 || !scattersAcrossImage(grid);
   grid.stage.parts = isContiguous && FormulaCost(op).emitted <= kCheap ? kParts : 1;
 
   OpBuilder builder(op->getParentOp());
