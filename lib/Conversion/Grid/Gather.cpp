@@ -48,7 +48,7 @@ private:
     };
     auto loaded = llvm::map_to_vector(llvm::seq<int64_t>(4), load);
     Pack first = pick(loaded[0], loaded[1], at), second = pick(loaded[2], loaded[3], at);
-    return select(hasBit(at, 2 * lanes), second, first);
+    return select(at < 2 * lanes, first, second);
   }
 
   /// A smooth map reads from one line, or steps from one to the next. So two vectors around the
@@ -83,15 +83,11 @@ private:
     if (!emitter.target.hasAvx512) {
       Pack first(emitter, inline_math::callX86(zero, "avx2.permps", {low, own[0]}));
       Pack second(emitter, inline_math::callX86(zero, "avx2.permps", {high, own[0]}));
-      return select(hasBit(own, lanes), second, first);
+      // Bit 3 chooses the vector. A blend reads the sign.
+      return select((own << 28) < 0, second, first);
     }
     StringRef name = zero.getBitWidth() == 32 ? "ps.512" : "pd.512";
     return {emitter, inline_math::callX86(zero, "avx512.vpermi2var." + name, {low, own[0], high})};
-  }
-
-  /// As a sign, which is what AVX2's blend reads.
-  static Pack hasBit(const Pack &places, int64_t bit) {
-    return (places << (static_cast<int>(places.getBitWidth()) - 1 - llvm::Log2_64(bit))) < 0;
   }
 
   Pack splat(const Index &index) const {
