@@ -5,7 +5,7 @@ import pytest
 
 from kred import gather, index, ops
 from ops_support import noise
-from support import TARGETS, Setting, assert_close
+from support import assert_close
 
 STENCILS = {
     "one tap": [(0, 0)],
@@ -47,10 +47,8 @@ def walks(shape, dtype):
         yield (steps.cumsum(-2) + rng.integers(-2, 3, (*shape[:-1], 1, len(shape))) + 0.5).astype(dtype)
 
 
-@pytest.mark.parametrize("cpu", TARGETS)
 @pytest.mark.parametrize("name", STENCILS)
-def test_values_and_adjoints(name, cpu, dtype):
-    Setting(cpu).apply()
+def test_values_and_adjoints(name, target, dtype):
     offsets = STENCILS[name]
     for lengths in (4, 9, 67), (1, 1, 16), (2, 2, 8), (5, 6, 3):
         shape = lengths[-len(offsets[0]) :]
@@ -61,9 +59,7 @@ def test_values_and_adjoints(name, cpu, dtype):
                 assert_close(operator(x, moves, offsets), want, sizes, dtype)
 
 
-@pytest.mark.parametrize("cpu", TARGETS)
-def test_a_nan_reaches_only_the_places_of_its_taps(cpu):
-    Setting(cpu).apply()
+def test_a_nan_reaches_only_the_places_of_its_taps(target):
     offsets, x = STENCILS["bilinear"], noise((9, 67), np.float32)
     x[::3, ::11] = np.nan
     for moves in walks(x.shape, np.float32):

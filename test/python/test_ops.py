@@ -26,7 +26,7 @@ from ops_support import (
     noise,
     off_kinks,
 )
-from support import TARGETS, Setting, assert_same, compilations
+from support import assert_same, compilations
 
 INF, NAN = np.inf, np.nan
 full = pytest.mark.full
@@ -154,9 +154,7 @@ def test_a_repeated_call_reads_its_own_input_and_keeps_none():
             assert alive() is None
 
 
-@pytest.mark.parametrize("cpu", TARGETS)
-def test_the_bits_do_not_depend_on_alignment(cpu, dtype):
-    Setting(cpu).apply()
+def test_the_bits_do_not_depend_on_alignment(target, dtype):
     x = noise((9, 301), dtype)
     want = ops.pad.adjoint(x, [3, 4, 2, 1], "reflect")
     for start in range(16):

@@ -46,7 +46,7 @@ class Node:
         self.line = users_line()
 
     def with_args(self, args: tuple[Node, ...]) -> Node:
-        """A copy that refers to no other node."""
+        """A copy with these arguments. It drops `plain`, which would keep the old ones alive."""
         copy = Node.__new__(Node)
         copy.op, copy.args, copy.param, copy.value, copy.plain = self.op, args, self.param, self.value, None
         copy.shape, copy.dtype, copy.pair, copy.spans = self.shape, self.dtype, self.pair, self.spans
